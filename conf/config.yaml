@@ -42,6 +42,7 @@ paper_seeds: 16  # how many seeds seed=paper means; envs set their own
 results_dir: results
 workers: null  # null: every core that the process may use, if the job is long enough to gain
 device: cpu
+retrain: false           # true trains again, whatever the store holds, and keeps the old run
 checkpoint_seconds: 30   # how much of its work a killed worker can lose
 seeds_per_task: 32       # on a cluster, a job with more seeds is split over several array tasks
 objective: final_return  # the metric by which a sweep's jobs are ranked, and which a tuner seeks

@@ -11,7 +11,7 @@ from metarl.envs.registration import register_envs
 
 register_envs()
 
-_LAZY = {"plan": "metarl.api", "run": "metarl.api", "load": "metarl.loading"}
+_LAZY = {"plan": "metarl.api.jobs", "run": "metarl.api.jobs", "load": "metarl.inspection.loading"}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metarl.api import plan
+from metarl.api.jobs import plan
 from metarl.control import new_controls
 from metarl.envs.maze import Rewards
-from metarl.protocols import RewardSensor, Step
-from metarl.trainer import Training
+from metarl.protocols import RewardTransform, Step
+from metarl.trainer.training import Training
 
 MAZE = ("env=maze", "trainer.evaluate=false")
 SHORT = ("trainer.episodes=20", "env.change_episode=11", "env.max_steps=500")
@@ -65,7 +65,7 @@ def test_errors_raise_alpha_and_temperature_only_if_they_share_a_sign():
 def scaled(overrides, seed, power, rewards=(1.0, -1.0, -0.1), noise=0.0, slip=0.0):
     experiment = planned(*MAZE, *SHORT, *overrides)
     env = replace(experiment.setup.env, rewards=Rewards(*rewards), slip=slip)
-    setup = experiment.setup._replace(env=env, sensor=RewardSensor(2.0**power, noise))
+    setup = experiment.setup._replace(env=env, transform=RewardTransform(2.0**power, noise))
     rows, tables = train(replace(experiment, setup=setup), [seed])
     return rows[["steps", "return", "alpha", "temperature"]].to_numpy().tolist(), tables.tobytes()
 

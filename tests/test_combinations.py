@@ -10,8 +10,8 @@ import pytest
 import metarl
 from metarl.config.compose import compose
 from metarl.config.plan import make_plan
+from metarl.config.shipped import CONF
 from metarl.errors import UserError
-from metarl.shipped import CONF
 
 PAGE = (Path(__file__).parents[1] / "docs" / "combinations.md").read_text(encoding="utf-8")
 

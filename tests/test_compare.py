@@ -112,11 +112,11 @@ def test_whatever_makes_a_comparison_unfair_is_flagged(folder):
     shutil.rmtree(run("algo.alpha=0.9", "seed=0").run.seed_path(0))
     old = shutil.copytree(first, first.with_name("old"))
     about = json.loads((old / "provenance.json").read_text())
-    about["modules"]["metarl.trainer"] = about["code_id"] = "=1+$x^$"
+    about["modules"]["metarl.trainer.training"] = about["code_id"] = "=1+$x^$"
     (old / "provenance.json").write_text(json.dumps(about))
     found = compare(["results"], "final_return")
     for words in (
-        "metarl.trainer changed",
+        "metarl.trainer.training changed",
         "seeds, from 1 to 6",
         "unequal lengths",
         "their env",

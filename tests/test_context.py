@@ -7,10 +7,10 @@ import torch
 from test_initialisers import FEW, SMALL, train, watch
 
 import metarl
-from metarl.context.belief import TaskModel, blank_evidence, observe, posterior_mean, rank
-from metarl.context.fitting import fit
 from metarl.deep.networks import xavier
 from metarl.envs.pendulum import Pendulum
+from metarl.meta.context.belief import TaskModel, blank_evidence, observe, posterior_mean, rank
+from metarl.meta.context.fitting import fit
 
 CONTEXT = (*SMALL, *FEW, "meta=context")
 
@@ -91,7 +91,9 @@ def test_context_cannot_see_a_test_tasks_parameters(method, peeks, monkeypatch):
         return world(self, tasks, changed, evaluating)
 
     monkeypatch.setattr(Pendulum, "world", true_world)
-    monkeypatch.setattr("metarl.trainer._keys", lambda labels: np.ones(len(labels), np.uint64))
+    monkeypatch.setattr(
+        "metarl.trainer.training._keys", lambda labels: np.ones(len(labels), np.uint64)
+    )
     result = train(*SMALL, *FEW, f"meta={method}", "env.test_tasks.length=[1.0,9.0]")[0]
     rows = pd.DataFrame(result.episodes).query("phase == 'learn'")
     honest, misled = rows["eval_return"].to_numpy().reshape(2, -1)
@@ -122,7 +124,7 @@ def test_rollouts_start_from_what_was_gathered_on_the_task_and_no_more():
     arena.enter(experiment.setup.env.world([task, task], False, evaluating=False))
 
     def first_belief():
-        arena.slots.allowance[:] = 10
+        arena.slots.budget[:] = 10
         arena.reset()
         belief = arena.slots.observation[0, 1, 3:].copy()
         arena.step()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import metarl
-from metarl.api import plan
+from metarl.api.jobs import plan
 from metarl.studies import Results
 from metarl.studies.catalogue import PACKAGE, load
 
@@ -42,7 +42,7 @@ def test_the_search_measures_what_the_command_line_gives(folder):
 def test_the_race_finds_the_winners_of_an_exhaustive_search(favourite):
     base = plan(*MAZES).experiment
     cells = [
-        replace(base, setup=base.setup._replace(sensor=base.setup.sensor._replace(**change)))
+        replace(base, setup=base.setup._replace(transform=base.setup.transform._replace(**change)))
         for change in ({"scale": 0.01}, {"scale": 1.0}, {"noise": 0.3})
     ]
     settings = [runs.Setting(*favourite), *runs.CANDIDATES[::5]]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from metarl.algos.actor_critic import ActorCritic
 from metarl.algos.q_learning import QLearning
-from metarl.api import plan
+from metarl.api.jobs import plan
 from metarl.control import new_controls
 from metarl.meta import reward, td_error
 from metarl.meta.reptile import reptile_step, step_size

@@ -10,12 +10,12 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import metarl
-from metarl.api import plan
-from metarl.envs import gym_stock
+from metarl.api.jobs import plan
+from metarl.envs.gym import pool
 from metarl.errors import UserError
 from metarl.store.run import find_runs
 from metarl.streams import STREAM
-from metarl.trainer import Training
+from metarl.trainer.training import Training
 
 SMALL = ["algo.hidden=[8]", "algo.batch_size=4", "algo.warmup_steps=4", "trainer.episodes=2"]
 
@@ -148,7 +148,7 @@ def test_gymnasiums_pendulum_takes_its_length_from_the_task():
 
 
 def test_envs_are_reused_across_tasks_and_closed_when_dropped(monkeypatch):
-    monkeypatch.setattr(gym_stock, "MOST_IDLE", 4)
+    monkeypatch.setattr(pool, "MOST_IDLE", 4)
     reptile = [*METER, "meta=reptile", "meta.tasks=20", "meta.episodes_per_task=1"]
     for parameter, made in (("gain", range(8)), ("rate", range(40, 50))):
         gc.collect()

@@ -11,7 +11,7 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 
 import metarl
-from metarl.shipped import CONF
+from metarl.config.shipped import CONF
 
 SHORT = "env=maze", "trainer.episodes=5"
 
@@ -38,7 +38,7 @@ def test_a_new_setting_or_maze_trains_again_and_keeps_the_old_results(folder):
 def test_a_run_depends_on_the_code_that_it_uses_and_no_other():
     tabular, deep = metarl.plan("env=maze", "meta=td_error").code, metarl.plan("algo=td3").code
     used = {"metarl.algos.q_learning", "metarl.tabular.policy", "metarl.meta.td_error"}
-    assert used | {"metarl.trainer", "metarl.envs.maze_layout"} <= set(tabular["modules"])
+    assert used | {"metarl.trainer.training", "metarl.envs.maze_layout"} <= set(tabular["modules"])
     assert {"metarl.algos.ddpg", "metarl.tape.replay"} <= set(deep["modules"])
     unused = ("analysis", "drawing", "cli", "tracking", "studies", "reward", "actor_critic", "sac")
     modules = tabular["modules"] | deep["modules"]

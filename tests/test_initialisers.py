@@ -15,7 +15,7 @@ from metarl.meta.fomaml import fomaml_step
 from metarl.studies.catalogue import load
 from metarl.studies.reproduction import reproduce
 from metarl.studies.request import Request
-from metarl.trainer import Training
+from metarl.trainer.training import Training
 
 SMALL = (
     "algo.hidden=[8]",
@@ -42,9 +42,9 @@ def watch(monkeypatch, *overrides):
     population, seen = metarl.plan(*overrides).experiment.population, []
     learn = population.learn
 
-    def watched(self, keys, allowance):
+    def watched(self, keys, budget):
         before = self.parameters[0]
-        rows = learn(self, keys, allowance)
+        rows = learn(self, keys, budget)
         replay = self.replay.rows[0, : self.replay.stored[0]].copy()
         seen.append({"before": before, "after": self.parameters[0], "replay": replay})
         return rows

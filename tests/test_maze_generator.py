@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metarl
-from metarl.api import plan
+from metarl.api.jobs import plan
 from metarl.envs.maze_generator import LARGEST, SMALLEST, random_maze
 from metarl.envs.maze_layout import grid, tidy
 from metarl.errors import UserError

@@ -9,8 +9,8 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 
-from metarl.api import plan
-from metarl.trainer import Training
+from metarl.api.jobs import plan
+from metarl.trainer.training import Training
 
 DEEP, TABULAR = ["ddpg", "td3", "sac"], ["q_learning", "actor_critic"]
 PROBES = ["reward", "discount", "time_limit", "truncation", "choice"]

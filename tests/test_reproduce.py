@@ -230,7 +230,7 @@ def test_a_run_that_fails_spares_the_outputs_that_do_not_need_it(small, folder, 
     def fail(*arguments, **options):
         raise RuntimeError("out of luck")
 
-    monkeypatch.setattr("metarl.trainer.Training.advance", fail)
+    monkeypatch.setattr("metarl.trainer.training.Training.advance", fail)
     with pytest.raises(UserError, match="out of luck"):
         main(["workers=1"])
     assert {path.stem for path in (folder / "results/figures").iterdir()} == {"one"}

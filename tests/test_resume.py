@@ -14,12 +14,12 @@ import pytest
 from sweeping import MAZE, TRAP, leftovers, records, starts, wait_until
 
 import metarl
-from metarl.api import carry_out
+from metarl.api.jobs import carry_out
 from metarl.cli import status
 from metarl.errors import one_line
 from metarl.store.run import find_runs
 from metarl.store.unfinished import Unfinished
-from metarl.trainer import Training
+from metarl.trainer.training import Training
 
 FORK = multiprocessing.get_context("fork")
 OFTEN = "checkpoint_seconds=1e-9"

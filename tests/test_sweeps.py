@@ -11,11 +11,11 @@ import yaml
 from sweeping import MAZE, TRAP, leftovers, records, starts, wait_until
 
 import metarl
-from metarl.api import carry_out
+from metarl.api.jobs import carry_out
 from metarl.execution.division import over_cores, over_tasks
 from metarl.execution.jobs import prepare
 from metarl.execution.launcher import launcher_for
-from metarl.execution.part import Part
+from metarl.execution.shard import Shard
 from metarl.store.run import find_runs
 from metarl.store.unfinished import Unfinished
 
@@ -167,7 +167,7 @@ def wholes(jobs, seeds):
     plans = [
         metarl.plan(*MAZE, f"algo.alpha=0.{n + 1}", f"seed=range({seeds})") for n in range(jobs)
     ]
-    return [Part(job.plan, job.run, job.missing, n) for n, job in enumerate(prepare(plans))]
+    return [Shard(job.plan, job.run, job.missing, n) for n, job in enumerate(prepare(plans))]
 
 
 def sizes(shares):

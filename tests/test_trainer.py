@@ -9,7 +9,7 @@ import pytest
 
 import metarl
 from metarl.meta.reptile import Reptile
-from metarl.trainer import Training
+from metarl.trainer.training import Training
 
 SMALL_DEEP = (
     "algo.hidden=[13,7]",

@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks import settings
 from benchmarks.scoring import greedy_return
 from benchmarks.settings import Job
-from metarl.api import plan
-from metarl.trainer import SeedResult, Training
+from metarl.api.jobs import plan
+from metarl.trainer.training import SeedResult, Training
 
 TABULAR = ("maze", "balance")
 ENVS = {

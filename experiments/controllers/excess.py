@@ -8,8 +8,8 @@ import pandas as pd
 
 from metarl.envs.maze import Maze
 from metarl.envs.maze_layout import grid
-from metarl.experiment import Experiment
 from metarl.studies import Results
+from metarl.trainer.experiment import Experiment
 
 from .runs import CELLS
 

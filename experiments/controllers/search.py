@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metarl.errors import UserError
-from metarl.experiment import Experiment
 from metarl.fingerprint import code_digests, digest
 from metarl.jit import cache_folder
 from metarl.store.atomic import whole_file
 from metarl.studies import Results
-from metarl.trainer import Training
+from metarl.trainer.experiment import Experiment
+from metarl.trainer.training import Training
 
 from .excess import geometric_mean, least_by_episode
 from .runs import BEST, CANDIDATES, CELLS, Setting

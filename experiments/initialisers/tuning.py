@@ -13,8 +13,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from metarl.analysis.metrics import seed_metrics
-from metarl.api import plan
-from metarl.trainer import Training
+from metarl.api.jobs import plan
+from metarl.trainer.training import Training
 
 from .runs import best_trials
 

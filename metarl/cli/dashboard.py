@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
         )
     from metarl.config.compose import compose
     from metarl.config.schema import WandbKeys
-    from metarl.config.validate import construct
+    from metarl.ranges.validate import construct
     from metarl.tracking.environment import wandb_variables, with_variables
 
     keys, _ = construct(WandbKeys, compose([*overrides, "wandb.mode=online"])["wandb"], "wandb")

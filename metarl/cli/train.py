@@ -17,13 +17,13 @@ from omegaconf import DictConfig
 
 from metarl.config.compose import GROUPS, explained_errors, to_plain
 from metarl.config.overrides import override_key, rewrite
+from metarl.config.shipped import CONF
 from metarl.errors import UserError, one_line
 from metarl.execution.hydra_setup import name_sweep, naming_extras
-from metarl.shipped import CONF
 
 if TYPE_CHECKING:
+    from metarl.api.sweep import Sweep
     from metarl.config.plan import Plan
-    from metarl.execution.sweep import Sweep
 
 # A run's stored config.yaml says nothing about Hydra, which would then write logs of its own.
 NO_HYDRA_OUTPUT = ["hydra.run.dir=.", "hydra.output_subdir=null", "hydra/job_logging=none"]
@@ -57,7 +57,7 @@ def main(arguments: list[str]) -> None:
 
 
 def start_sweep(hydra_context: HydraContext, config: DictConfig, **_: Any) -> "Sweep":
-    from metarl.execution.sweep import Sweep
+    from metarl.api.sweep import Sweep
 
     return Sweep(hydra_context, config, plan_job)
 
@@ -80,7 +80,7 @@ def plan_job(config: DictConfig) -> "Plan":
 
 
 def run_job(config: DictConfig) -> None:
-    from metarl.api import carry_out
+    from metarl.api.jobs import carry_out
     from metarl.cli.brief import describe
 
     try:

@@ -9,12 +9,12 @@ from metarl.config.keys import SECTIONS, unknown_key
 from metarl.config.optimum import locate_optimum
 from metarl.config.parts import check_env, check_world, locate
 from metarl.config.schema import EnvKeys, MetaKeys, TrainerKeys
-from metarl.config.validate import check, construct, plain
 from metarl.errors import UserError
-from metarl.experiment import Experiment
 from metarl.meta.fixed import Fixed
-from metarl.protocols import Env, Initialiser, RewardSensor, Setup
-from metarl.tasks import TaskFamily
+from metarl.protocols import Env, Initialiser, RewardTransform, Setup
+from metarl.ranges.validate import check, construct, plain
+from metarl.trainer.experiment import Experiment
+from metarl.trainer.tasks import TaskFamily
 
 Config = dict[str, Any]
 FIXED_FOR_A_RUN = {"_target_", "hidden", "warmup_steps"}
@@ -38,9 +38,9 @@ def build_experiment(config: Config, device: str) -> tuple[Experiment, Config]:
         locate_optimum(env_keys.optimum)
 
     tasks = _task_family(env, env_keys, meta_training=initialiser is not None)
-    sensor = RewardSensor(env_keys.reward_scale, env_keys.reward_noise)
+    transform = RewardTransform(env_keys.reward_scale, env_keys.reward_noise)
     steering: Any = Fixed() if controller is None else controller
-    setup = Setup(learner, env, steering, sensor, device, trainer.eager)
+    setup = Setup(learner, env, steering, transform, device, trainer.eager)
     if hasattr(initialiser, "prepare"):
         setup = initialiser.prepare(setup, tasks.train_ranges)
     test_learner = builder.vary(learner, trainer.test_algo)

@@ -22,8 +22,8 @@ from yaml import YAMLError
 
 from metarl.config.keys import unknown_key
 from metarl.config.overrides import override_key, rewrite
+from metarl.config.shipped import CONF
 from metarl.errors import UserError
-from metarl.shipped import CONF
 
 Config = dict[str, Any]
 GROUPS = ("algo", "env", "meta")

@@ -15,10 +15,10 @@ from metarl.config.keys import SECTIONS, choices, flatten, unknown_key
 from metarl.config.overrides import override_key
 from metarl.config.schema import Options
 from metarl.config.seeds import expand_seeds
-from metarl.config.validate import construct, plain
-from metarl.experiment import Experiment
 from metarl.fingerprint import code_digests, digest, library_versions
-from metarl.trainer import Training
+from metarl.ranges.validate import construct, plain
+from metarl.trainer.experiment import Experiment
+from metarl.trainer.training import Training
 
 
 @dataclass(frozen=True)

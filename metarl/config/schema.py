@@ -50,3 +50,4 @@ class Options(NamedTuple):
     seeds_per_task: Count
     objective: str
     wandb: WandbKeys
+    retrain: bool = False  # configs stored in format 1 lack the key

@@ -21,7 +21,7 @@ class Slots(NamedTuple):
     reward: np.ndarray
     terminated: np.ndarray
     running: np.ndarray
-    allowance: np.ndarray  # steps left in the episode
+    budget: np.ndarray  # steps left in the episode
     total_reward: np.ndarray
     success: np.ndarray
     streams: np.ndarray
@@ -54,7 +54,7 @@ def action_bounds(env: Env) -> Bounds:
 
 
 class Arena:
-    """`reset()` starts an episode in each slot with an allowance, and `step()` applies `action`.
+    """`reset()` starts an episode in each slot with a budget, and `step()` applies `action`.
 
     Both return whether any slot is still running.
     """
@@ -69,7 +69,7 @@ class Arena:
             reward=np.zeros(shape),
             terminated=np.zeros(shape, bool),
             running=np.zeros(shape, bool),
-            allowance=np.zeros(shape, np.int64),
+            budget=np.zeros(shape, np.int64),
             total_reward=np.zeros(shape),
             success=np.zeros(shape),
             streams=np.zeros(shape, STREAM),
@@ -99,7 +99,7 @@ def reset_slots(world: World, slots: Slots) -> bool:
     for member in range(members):
         for start in range(starts):
             at = member, start
-            slots.running[at], slots.total_reward[at] = slots.allowance[at] > 0, 0.0
+            slots.running[at], slots.total_reward[at] = slots.budget[at] > 0, 0.0
             if slots.running[at]:
                 slots.observation[at] = world.reset(member * starts + start, slots.streams[at])
     return bool(slots.running.any())
@@ -128,8 +128,8 @@ def step_slots(world: World, slots: Slots, bounds: Bounds) -> bool:
                 reward, terminated, truncated = np.nan, False, True
             slots.reward[at], slots.terminated[at] = reward, terminated
             slots.total_reward[at] += reward
-            slots.allowance[at] -= 1
-            if terminated or truncated or slots.allowance[at] == 0:
+            slots.budget[at] -= 1
+            if terminated or truncated or slots.budget[at] == 0:
                 slots.running[at], slots.success[at] = False, world.success(slot)
             else:
                 any_running = True

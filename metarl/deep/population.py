@@ -17,7 +17,7 @@ from metarl.deep.replay import Replay, row_width, split_rows
 from metarl.errors import UserError
 from metarl.jit import Call
 from metarl.protocols import Footprint, Parameters, Rows, Setup, Task
-from metarl.records import blank_rows
+from metarl.store.rows import blank_rows
 from metarl.streams import STREAM, Keys, derive
 
 
@@ -116,18 +116,18 @@ class DeepPopulation:
         self.arena.enter(self.setup.env.world(tasks, changed, evaluating=False))
         self._to_evaluate: tuple[Sequence[Task], bool] | None = tasks, changed
 
-    def warm_up(self, keys: Keys, allowance: np.ndarray) -> None:
-        left, episode = allowance.copy(), 0
+    def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
+        left, episode = budget.copy(), 0
         while left.any():
             left -= self._play(derive(keys, episode), left, step.RANDOM)["steps"]
             episode += 1
 
-    def learn(self, keys: Keys, allowance: np.ndarray) -> Rows:
-        return self._play(keys, allowance, step.LEARNING)
+    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
+        return self._play(keys, budget, step.LEARNING)
 
-    def trial(self, keys: Keys, allowance: np.ndarray) -> Rows:
+    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
         set_all(self.setup.controller, self._members.controls, True)
-        return self._play(keys, allowance, step.FROZEN)
+        return self._play(keys, budget, step.FROZEN)
 
     def evaluate(self, rows: Rows) -> None:
         env, (arena, act) = self.setup.env, self._evaluation
@@ -139,7 +139,7 @@ class DeepPopulation:
             self._to_evaluate = None
         arena.slots.streams["state"] = derive(np.zeros(1, np.uint64), range(starts))
         wanted = (rows["steps"] > 0) | (self.replay.stored == 0)  # not those that sat out
-        arena.slots.allowance[:] = env.max_steps * wanted[:, None]
+        arena.slots.budget[:] = env.max_steps * wanted[:, None]
         running = arena.reset()
         while running:
             act.run()
@@ -156,7 +156,7 @@ class DeepPopulation:
         greedy = self.setup.learner.greedy
         return arena, Program(greedy, args, arena.slots.action, everyone, *self._backend)
 
-    def _play(self, keys: Keys, allowance: np.ndarray, mode: int) -> Rows:
+    def _play(self, keys: Keys, budget: np.ndarray, mode: int) -> Rows:
         members, arena = self._members, self.arena
         before_acting, remember, after_learning = (call.run for call in self._bookkeeping(mode))
         act = [] if mode == step.RANDOM else [self._explore.run]
@@ -164,7 +164,7 @@ class DeepPopulation:
         stages: list[Callable[[], object]] = [before_acting, *act, arena.step, remember, *learn]
 
         members.keys[:] = keys
-        arena.slots.allowance[:, 0] = np.minimum(allowance, self.setup.env.max_steps)
+        arena.slots.budget[:, 0] = np.minimum(budget, self.setup.env.max_steps)
         self._drift.zero_()
         self._begin_episode.run()
         running = arena.reset()
@@ -183,9 +183,9 @@ class DeepPopulation:
 
     def _bookkeeping(self, mode: int) -> tuple[Call, Call, Call]:
         if mode not in self._calls:
-            learner, _, controller, sensor, *_ = self.setup
+            learner, _, controller, transform, *_ = self.setup
             arrays = self._members, self.arena.slots
-            sampling = self.replay, sensor, learner.policy_delay, watches_steps(controller)
+            sampling = self.replay, transform, learner.policy_delay, watches_steps(controller)
             self._calls[mode] = (
                 step.before_acting.bind(controller, *arrays, learner.learning_rate, mode),
                 step.remember.bind(controller, *arrays, *sampling, mode),

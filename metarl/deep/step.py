@@ -8,8 +8,8 @@ import numpy as np
 from metarl.deep.arena import Slots
 from metarl.deep.replay import Replay
 from metarl.jit import kernel
-from metarl.protocols import Controller, RewardSensor, Step
-from metarl.records import close_row, open_row
+from metarl.protocols import Controller, RewardTransform, Step
+from metarl.store.rows import close_row, open_row
 from metarl.streams import fill_normal, restart, uniform
 
 RANDOM, LEARNING, FROZEN = range(3)
@@ -72,7 +72,7 @@ def remember(
     members: Members,
     slots: Slots,
     replay: Replay,
-    sensor: RewardSensor,
+    transform: RewardTransform,
     delay: int,
     newest_first: bool,
     mode: int,
@@ -91,7 +91,7 @@ def remember(
             row[observations + index] = slots.action[member, 0, index]
         for index in range(observations):
             row[observations + actions + index] = slots.observation[member, 0, index]
-        row[-2] = sensor.sense(slots.reward[member, 0], slots.streams[member, 0])
+        row[-2] = transform.apply(slots.reward[member, 0], slots.streams[member, 0])
         row[-1] = slots.terminated[member, 0]
         replay.add(member, row)
         controller.on_reward(control, np.float64(row[-2]))

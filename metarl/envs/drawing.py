@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from metarl.envs.balance import BalanceWorld
-from metarl.envs.gym_world import GymWorld, gymnasium_env
+from metarl.envs.gym.world import GymWorld, gymnasium_env
 from metarl.envs.maze import MazeWorld
 from metarl.envs.navigation import NavigationWorld
 from metarl.envs.pendulum import PendulumWorld

@@ -8,9 +8,9 @@ import numpy as np
 from annotated_types import Interval
 from gymnasium.spaces import Discrete
 
+from metarl.envs.inputs import read_input
 from metarl.envs.maze_generator import LARGEST, SMALLEST, random_maze
 from metarl.envs.maze_layout import MOVES, PAPER, Grid, grid, tidy
-from metarl.inputs import read_input
 from metarl.jit import compiled
 from metarl.protocols import Task
 from metarl.ranges import Count, CountOrZero, Fraction, Resolve

@@ -7,5 +7,5 @@ NAMES = ("pendulum", "maze", "balance", "navigation")
 
 def register_envs() -> None:
     for name in NAMES:
-        entry_point = "metarl.envs.single:SingleEnv"
+        entry_point = "metarl.api.single_env:SingleEnv"
         gymnasium.register(f"metarl/{name.title()}-v0", entry_point, kwargs={"name": name})

@@ -1,1 +1,1 @@
-"""Training the seeds that plans lack, in parts, over the cores."""
+"""Training the seeds that plans lack, in shards, over the cores."""

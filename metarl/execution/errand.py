@@ -13,8 +13,8 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 
 from metarl.execution.division import Share
-from metarl.execution.part import Outcome, portable, train_part
 from metarl.execution.progress import REPORT_SECONDS, Report
+from metarl.execution.shard import Outcome, portable, train_shard
 from metarl.execution.workers import Workers
 
 _REPORT = struct.Struct("dqqd")
@@ -42,7 +42,7 @@ class Errand:
                 os.pwrite(file.fileno(), _REPORT.pack(*report), slot * _REPORT.size)
 
         if not self.shielded and self.cores == 1:
-            return [portable(train_part(part, partial(post, i))) for i, part in enumerate(share)]
+            return [portable(train_shard(shard, partial(post, i))) for i, shard in enumerate(share)]
         try:
             return _WORKERS.run(share, self.cores, post)
         except BaseException:

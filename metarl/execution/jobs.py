@@ -11,12 +11,13 @@ from joblib import cpu_count
 
 from metarl.config.plan import Plan
 from metarl.execution.division import Share, over_cores
-from metarl.execution.part import Outcome, Part, train_part
 from metarl.execution.progress import Board, Observer, ProgressBar, Report
+from metarl.execution.runs import open_run, runs_with_settings
+from metarl.execution.shard import Outcome, Shard, train_shard
 from metarl.execution.workers import Workers
 from metarl.store.run import Run
 from metarl.store.unfinished import Unfinished
-from metarl.store.writing import discard_emptied, open_run, runs_with_settings
+from metarl.store.writing import discard_emptied
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,10 +51,10 @@ class Launcher(Protocol):
 
     name: str
 
-    def divide(self, jobs: Sequence[Part]) -> list[Share]: ...
+    def divide(self, jobs: Sequence[Shard]) -> list[Share]: ...
 
     def run(self, shares: Sequence[Share], report: Callable[[int, Report], None]) -> list[Outcome]:
-        """Reports and outcomes go by the parts' places, counted through all the shares."""
+        """Reports and outcomes go by the shards' places, counted through all the shares."""
 
 
 def prepare(plans: Sequence[Plan]) -> list[Job]:
@@ -83,15 +84,15 @@ def train(
 ) -> None:
     """Train the missing seeds. A job that fails gets its `error`, and the others carry on."""
     wholes = [
-        Part(job.plan, Run(job.run.path.absolute()), job.missing, index)
+        Shard(job.plan, Run(job.run.path.absolute()), job.missing, index)
         for index, job in enumerate(jobs)
         if job.missing
     ]
     for whole in wholes:
         Unfinished(whole.run).request(whole.seeds)
     if wholes:
-        for part, outcome in _train(wholes, len(jobs), observers, launcher):
-            job, reused = jobs[part.job], set(outcome.reused)
+        for shard, outcome in _train(wholes, len(jobs), observers, launcher):
+            job, reused = jobs[shard.job], set(outcome.reused)
             job.error = job.error or outcome.error
             job.missing = [seed for seed in job.missing if seed not in reused]
     errors = {job.run: job.error for job in jobs if job.error}
@@ -108,24 +109,26 @@ def cores_for(plan: Plan) -> int:
 
 
 def _train(
-    wholes: list[Part], jobs: int, observers: Sequence[Observer], launcher: Launcher | None
-) -> list[tuple[Part, Outcome]]:
+    wholes: list[Shard], jobs: int, observers: Sequence[Observer], launcher: Launcher | None
+) -> list[tuple[Shard, Outcome]]:
     plan = wholes[0].plan
     brief = sum(whole.seconds for whole in wholes) < WORTH_WORKERS_SECONDS
     cores = 1 if brief and not plan.options.workers else cores_for(plan)
     shares = launcher.divide(wholes) if launcher else over_cores(wholes, cores)
-    parts = [part for share in shares for part in share]
+    shards = [shard for share in shares for shard in share]
     title = plan.name if len(wholes) == 1 else f"{len(wholes)} runs"
     with closing(ProgressBar(title)) as bar, closing(Workers()) as workers:
-        board = Board([(part.job, part.seconds) for part in parts], jobs, [bar, *observers])
+        board = Board([(shard.job, shard.seconds) for shard in shards], jobs, [bar, *observers])
         if launcher:
             outcomes = launcher.run(shares, board.post)
-        elif len(wholes) > 1 or min(cores, len(parts)) > 1:
-            outcomes = workers.run(parts, cores, board.post)
+        elif len(wholes) > 1 or min(cores, len(shards)) > 1:
+            outcomes = workers.run(shards, cores, board.post)
         else:  # no other job is at risk, and a debugger can follow
-            outcomes = [train_part(part, partial(board.post, i)) for i, part in enumerate(parts)]
+            outcomes = [
+                train_shard(shard, partial(board.post, i)) for i, shard in enumerate(shards)
+            ]
         board.show()
-    return list(zip(parts, outcomes, strict=True))
+    return list(zip(shards, outcomes, strict=True))
 
 
 def _checkpointed(run: Run, missing: list[int]) -> float:

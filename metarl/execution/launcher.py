@@ -28,8 +28,8 @@ from metarl.execution.errand import Errand
 from metarl.execution.hydra_setup import name_sweep, naming_extras
 from metarl.execution.interrupts import GRACE_SECONDS, become_worker, handling_stops
 from metarl.execution.jobs import cores_for
-from metarl.execution.part import Outcome, Part, failure
 from metarl.execution.progress import Report
+from metarl.execution.shard import Outcome, Shard, failure
 
 LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize allows no more
 JOBLIB_ATTEMPTS = 10
@@ -47,9 +47,9 @@ class HydraLauncher:
         config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted}")
         self._kind = config.hydra.launcher._target_.rpartition(".")[2]
         self._launched = 0
-        self.overrides_of: Callable[[Part], Sequence[str]] = lambda part: ()
+        self.overrides_of: Callable[[Shard], Sequence[str]] = lambda shard: ()
 
-    def divide(self, jobs: Sequence[Part]) -> list[Share]:
+    def divide(self, jobs: Sequence[Shard]) -> list[Share]:
         settings, cores = self._config.hydra.launcher, cores_for(jobs[0].plan)
         if self._kind in ("BasicLauncher", "JoblibLauncher"):
             asked = settings.get("n_jobs", 1)
@@ -141,7 +141,9 @@ def _merged(shares: list[Share], at_once: int) -> list[Share]:
     for share in shares:
         by_job.setdefault(share[0].job, []).extend(share)
     pieces = -(-at_once // len(by_job))
-    return [parts[i::pieces] for parts in by_job.values() for i in range(min(pieces, len(parts)))]
+    return [
+        shards[i::pieces] for shards in by_job.values() for i in range(min(pieces, len(shards)))
+    ]
 
 
 def _result(returned: Any) -> Result:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from metarl.records import PHASES
+from metarl.store.rows import PHASES
 
 REPORT_SECONDS, QUIET_SECONDS, LINE_SECONDS = 0.2, 2.0, 15.0
 
 
 class Report(NamedTuple):
-    """Of one part."""
+    """Of one shard."""
 
     fraction: float = 0.0
     phase: int = 0  # its index in PHASES
@@ -38,34 +38,34 @@ Observer = Callable[[Sequence[Progress]], None]  # is shown one Progress for eac
 
 
 class Board:
-    """Gathers the reports of parts, each given as (job, seconds), and shows them job by job."""
+    """Gathers the reports of shards, each given as (job, seconds), and shows them job by job."""
 
     def __init__(
-        self, parts: Sequence[tuple[int, float]], jobs: int, observers: Sequence[Observer]
+        self, shards: Sequence[tuple[int, float]], jobs: int, observers: Sequence[Observer]
     ) -> None:
         self._observers, self._due = observers, 0.0
-        self._reports = [Report()] * len(parts)
+        self._reports = [Report()] * len(shards)
         self._parts: list[dict[int, float]] = [{} for _ in range(jobs)]
-        for index, (job, seconds) in enumerate(parts):
+        for index, (job, seconds) in enumerate(shards):
             self._parts[job][index] = seconds
 
-    def post(self, part: int, report: Report) -> None:
-        self._reports[part] = report
+    def post(self, shard: int, report: Report) -> None:
+        self._reports[shard] = report
         if time.monotonic() >= self._due:
             self.show()
 
     def show(self) -> None:
-        progress = [self._progress(parts) for parts in self._parts]
+        progress = [self._progress(shards) for shards in self._parts]
         for observer in self._observers:
             observer(progress)
         self._due = time.monotonic() + REPORT_SECONDS
 
-    def _progress(self, parts: dict[int, float]) -> Progress:
-        if not parts:
+    def _progress(self, shards: dict[int, float]) -> Progress:
+        if not shards:
             return Progress(1.0, 0.0, PHASES[-1], 0, math.nan)
-        total = sum(parts.values())
-        done = sum(self._reports[index].fraction * seconds for index, seconds in parts.items())
-        _, phase, episode, mean_return = self._reports[min(parts)]
+        total = sum(shards.values())
+        done = sum(self._reports[index].fraction * seconds for index, seconds in shards.items())
+        _, phase, episode, mean_return = self._reports[min(shards)]
         return Progress(done / total, total, PHASES[phase], episode, mean_return)
 
 

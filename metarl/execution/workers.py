@@ -15,10 +15,10 @@ from typing import Any
 from joblib.externals.loky.backend import get_context
 
 from metarl.execution.interrupts import become_worker, stop_processes
-from metarl.execution.part import Outcome, Part, failure, portable, train_part
 from metarl.execution.progress import REPORT_SECONDS, Report
+from metarl.execution.shard import Outcome, Shard, failure, portable, train_shard
 
-ATTEMPTS = 2  # a worker may be killed by chance, but twice on one part is the part's doing
+ATTEMPTS = 2  # a worker may be killed by chance, but twice on one shard is the shard's doing
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -38,20 +38,20 @@ class Workers:
         self._processes: dict[Connection, Any] = {}
 
     def run(
-        self, parts: Sequence[Part], count: int, report: Callable[[int, Report], None]
+        self, shards: Sequence[Shard], count: int, report: Callable[[int, Report], None]
     ) -> list[Outcome]:
-        """Train the parts in order, `count` at a time. The workers stay for the next call."""
-        waiting, deaths = deque(range(len(parts))), Counter[int]()
+        """Train the shards in order, `count` at a time. The workers stay for the next call."""
+        waiting, deaths = deque(range(len(shards))), Counter[int]()
         busy: dict[Connection, int] = {}
-        outcomes = [Outcome()] * len(parts)
+        outcomes = [Outcome()] * len(shards)
         while waiting or busy:
             while waiting and len(busy) < count:
                 index = waiting.popleft()
                 idle = next((each for each in self._processes if each not in busy), None)
-                pipe = idle or self._start(parts[index])
+                pipe = idle or self._start(shards[index])
                 busy[pipe] = index
                 with suppress(ConnectionError):  # its death is found below
-                    pipe.send(parts[index])
+                    pipe.send(shards[index])
             ready = wait(list(busy), REPORT_SECONDS)
             for pipe, index in list(busy.items()):
                 message = self._receive(pipe, pipe in ready)
@@ -60,25 +60,25 @@ class Workers:
                 elif isinstance(message, Outcome):
                     outcomes[busy.pop(pipe)] = Outcome(message.error) if deaths[index] else message
                 elif isinstance(message, Homebound):
-                    outcomes[busy.pop(pipe)] = train_part(parts[index], partial(report, index))
+                    outcomes[busy.pop(pipe)] = train_shard(shards[index], partial(report, index))
                 elif isinstance(message, WorkerDied):
                     deaths[busy.pop(pipe)] += 1
                     if deaths[index] < ATTEMPTS:
                         waiting.appendleft(index)
                     else:
-                        outcomes[index] = failure(parts[index], message)
+                        outcomes[index] = failure(shards[index], message)
         return outcomes
 
     def close(self) -> None:
         processes, self._processes = self._processes, {}
         stop_processes(list(processes.values()))
 
-    def _start(self, part: Part) -> Connection:
+    def _start(self, shard: Shard) -> Connection:
         pipe, far_end = multiprocessing.Pipe()
         work = {"target": _work, "args": (far_end, os.getpid()), "daemon": True}
         # A fork has its imports done and shares their memory, but breaks threads and CUDA.
         alone = sys.platform == "linux" and threading.active_count() == 1
-        if alone and part.plan.experiment.setup.device == "cpu":
+        if alone and shard.plan.experiment.setup.device == "cpu":
             process = multiprocessing.get_context("fork").Process(**work)  # type: ignore[arg-type]
         else:
             process = get_context("loky").Process(**work, env=ONE_THREAD)
@@ -107,8 +107,8 @@ def _work(pipe: Connection, parent: int) -> None:
     multiprocessing.current_process().daemon = False  # an env may start processes of its own
     while True:
         try:
-            part = pipe.recv()
-            outcome = train_part(part, lambda report: _send(pipe, report))
+            shard = pipe.recv()
+            outcome = train_shard(shard, lambda report: _send(pipe, report))
         except (EOFError, ConnectionError, KeyboardInterrupt):
             return
         except Exception:

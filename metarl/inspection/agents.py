@@ -11,10 +11,10 @@ import numpy as np
 
 from metarl.config.build import build_experiment
 from metarl.errors import UserError
-from metarl.experiment import Experiment
 from metarl.inspection.folders import output_folder
 from metarl.protocols import Task
 from metarl.store.run import PROVENANCE, Run
+from metarl.trainer.experiment import Experiment
 
 STAGES = ("initial", "before_change", "final")
 

@@ -13,9 +13,9 @@ from metarl.analysis.intervals import Interval
 from metarl.analysis.metrics import lower_is_better
 from metarl.errors import UserError
 from metarl.inspection.folders import select
+from metarl.inspection.loading import metrics_of
 from metarl.inspection.ranking import interquartile_mean, probability_of_improvement
 from metarl.inspection.settings import labels, telling_settings
-from metarl.loading import metrics_of
 from metarl.store.run import Run
 
 FEW_SEEDS = 5

@@ -61,7 +61,7 @@ class Rollout:
         arena, act = population.greedy_arena(setup.env.evaluation_starts)
         arena.enter(self.world)
         arena.slots.streams["state"] = self._key
-        arena.slots.allowance[self._index, 0] = setup.env.max_steps
+        arena.slots.budget[self._index, 0] = setup.env.max_steps
         running = arena.reset()
         yield 0.0
         while running:

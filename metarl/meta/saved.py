@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from metarl.config.parts import locate
-from metarl.config.validate import construct
 from metarl.errors import UserError
 from metarl.protocols import Lesson, Parameters, Population, Setup
 from metarl.ranges import CountOrZero, Resolve
+from metarl.ranges.validate import construct
 from metarl.store.run import PROVENANCE, Run
 
 # The weights' layout, and the unit of the values that they hold

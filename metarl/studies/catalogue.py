@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from metarl.config.shipped import EXPERIMENTS
 from metarl.errors import UserError
-from metarl.shipped import EXPERIMENTS
 from metarl.studies.study import Figure, Study, Table
 
 PACKAGE = "metarl.experiments"

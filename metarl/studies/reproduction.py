@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from metarl.analysis.tables import write_csv
-from metarl.api import carry_out
+from metarl.api.jobs import carry_out
 from metarl.execution.jobs import Job
 from metarl.execution.launcher import launcher_for
 from metarl.studies.catalogue import select

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metarl.jit import kernel
-from metarl.protocols import Controller, RewardSensor, Step, World
-from metarl.records import close_row, open_row
+from metarl.protocols import Controller, RewardTransform, Step, World
+from metarl.store.rows import close_row, open_row
 from metarl.streams import restart, uniform
 from metarl.tabular.policy import boltzmann, greedy_action
 
@@ -18,7 +18,7 @@ class Members(NamedTuple):
     tables: np.ndarray  # [members, states, columns]
     controls: np.ndarray
     keys: np.ndarray
-    allowance: np.ndarray
+    budget: np.ndarray
     rows: np.ndarray
     streams: np.ndarray  # [members, 2]: the world's and the agent's
 
@@ -28,7 +28,7 @@ def play_episodes(
     learner: Any,
     world: World,
     controller: Controller,
-    sensor: RewardSensor,
+    transform: RewardTransform,
     members: Members,
     scratch: np.ndarray,
     learning: bool,
@@ -37,12 +37,12 @@ def play_episodes(
     for member in range(len(members.tables)):
         table, control, row = members.tables[member], members.controls[member], members.rows[member]
         open_row(row)
-        if members.allowance[member] == 0:
+        if members.budget[member] == 0:
             continue
         world_rng, rng = members.streams[member, 0], members.streams[member, 1]
         restart(world_rng, rng, members.keys[member])
         state = world.reset(member, world_rng)
-        for _ in range(members.allowance[member]):
+        for _ in range(members.budget[member]):
             if learning:
                 controller.before_step(control, rng)
             action = boltzmann(table, state, control.temperature, uniform(rng), scratch)
@@ -52,7 +52,7 @@ def play_episodes(
             row.gamma += control.gamma
             row.temperature += control.temperature
             if learning:
-                reward = sensor.sense(reward, world_rng)
+                reward = transform.apply(reward, world_rng)
                 controller.on_reward(control, reward)
                 future = 0.0 if terminated else learner.value(table, next_state)
                 target = controller.teach(control, reward, terminated) + control.gamma * future

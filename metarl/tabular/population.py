@@ -10,7 +10,7 @@ from metarl.control import new_controls, set_all
 from metarl.errors import UserError
 from metarl.jit import Call, Class, compiled
 from metarl.protocols import Footprint, Parameters, Rows, Setup, Task
-from metarl.records import blank_rows
+from metarl.store.rows import blank_rows
 from metarl.streams import STREAM, Keys, derive
 from metarl.tabular.episode import Members, play_episodes, play_greedily
 
@@ -48,7 +48,7 @@ class TabularPopulation:
             tables=np.zeros((members, *table_shape(setup))),
             controls=new_controls(setup, members),
             keys=np.zeros(members, np.uint64),
-            allowance=np.zeros(members, np.int64),
+            budget=np.zeros(members, np.int64),
             rows=blank_rows(members),
             streams=np.zeros((members, 2), STREAM),
         )
@@ -79,26 +79,26 @@ class TabularPopulation:
         self._learn, self._trial = self._bind(learning=True), self._bind(learning=False)
         vars(self).pop("_evaluate", None)
 
-    def warm_up(self, keys: Keys, allowance: np.ndarray) -> None:
+    def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
         """There is no replay to fill."""
 
-    def learn(self, keys: Keys, allowance: np.ndarray) -> Rows:
-        rows = self._play(self._learn, keys, allowance)
+    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
+        rows = self._play(self._learn, keys, budget)
         self.updates += rows["steps"]
         return rows
 
-    def trial(self, keys: Keys, allowance: np.ndarray) -> Rows:
+    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
         set_all(self.setup.controller, self._members.controls, True)
-        return self._play(self._trial, keys, allowance)
+        return self._play(self._trial, keys, budget)
 
     def evaluate(self, rows: Rows) -> None:
         self._evaluate.run()
         for name in ("eval_return", "greedy_steps"):
             rows[name] = np.where(rows["diverged"], np.nan, self._members.rows[name])
 
-    def _play(self, call: Call, keys: Keys, allowance: np.ndarray) -> Rows:
+    def _play(self, call: Call, keys: Keys, budget: np.ndarray) -> Rows:
         self._members.keys[:] = keys
-        np.minimum(allowance, self.setup.env.max_steps, out=self._members.allowance)
+        np.minimum(budget, self.setup.env.max_steps, out=self._members.budget)
         call.run()
         rows = np.frombuffer(bytearray(self._members.rows), self._members.rows.dtype)
         rows["eval_return"] = rows["greedy_steps"] = np.nan
@@ -106,7 +106,7 @@ class TabularPopulation:
 
     def _bind(self, learning: bool) -> Call:
         setup, scratch = self.setup, np.zeros(count_actions(self.setup))
-        parts = (setup.learner, self._world, setup.controller, setup.sensor)
+        parts = (setup.learner, self._world, setup.controller, setup.transform)
         return play_episodes.bind(*parts, self._members, scratch, learning)
 
     @cached_property

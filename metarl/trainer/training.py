@@ -7,22 +7,16 @@ bars and checkpoints need. It is the same for tabular and deep learners.
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from typing import NamedTuple
 
 import numpy as np
 
 from metarl.errors import UserError
-from metarl.experiment import Experiment
 from metarl.protocols import Lesson, Parameters, Rows
-from metarl.records import Label, Records, Table, blank_rows
-from metarl.stint import Stint, Tally
+from metarl.store.rows import SeedResult, blank_rows
 from metarl.streams import Keys, key_of
-
-
-class SeedResult(NamedTuple):
-    seed: int
-    episodes: Table
-    weights: dict[str, np.ndarray]
+from metarl.trainer.experiment import Experiment
+from metarl.trainer.phase import Counters, Phase
+from metarl.trainer.records import Label, Records
 
 
 class Training:
@@ -32,7 +26,7 @@ class Training:
         self.experiment, self.seeds = experiment, list(seeds)
         self.steps_taken = 0
         self._records = Records()
-        self._stint: Stint | None = None
+        self._stint: Phase | None = None
         self._episodes_done = 0
 
         self._initialiser = deepcopy(experiment.initialiser)
@@ -46,7 +40,7 @@ class Training:
                 experiment.setup, len(seeds), experiment.meta_steps
             )
             self._learners.restart(self._initialisation)
-            self._tally = Tally(len(seeds))
+            self._tally = Counters(len(seeds))
 
         tasks = experiment.tasks.test_tasks()
         self._waiting = deque(
@@ -99,7 +93,7 @@ class Training:
                 "initial": np.stack([self._initialisations[k][index] for k in checkpoints]),
                 **{name: array[index] for name, array in saved.items()},
             }
-            yield SeedResult(seed, table, weights)
+            yield SeedResult(seed, table, weights, {})
 
     def _starting_point(self, seed: int) -> np.ndarray:
         experiment = self.experiment
@@ -107,10 +101,10 @@ class Training:
         start = getattr(self._initialiser, "start", None)
         return start(seed, fresh) if start else fresh
 
-    def _begin(self) -> Stint:
+    def _begin(self) -> Phase:
         return self._begin_lesson(self._lessons[0]) if self._lessons else self._begin_learning()
 
-    def _end(self, stint: Stint) -> Stint | None:
+    def _end(self, stint: Phase) -> Phase | None:
         if self.phase == "meta_train":
             self._end_lesson(self._lessons.popleft())
         elif self.phase == "learn":
@@ -122,7 +116,7 @@ class Training:
                 return self._begin_trials(stint)
         return None
 
-    def _begin_lesson(self, lesson: Lesson) -> Stint:
+    def _begin_lesson(self, lesson: Lesson) -> Phase:
         draw = self.experiment.tasks.training_task
         labels = [
             Label(seed, "meta_train", self._tasks_seen, draw(seed, lesson.task))
@@ -134,7 +128,7 @@ class Training:
         before = self._episodes_on_task[lesson.task]
         self._episodes_on_task[lesson.task] += lesson.episodes
         learners, tally, records = self._learners, self._tally, self._records
-        stint = Stint(learners, labels, keys, tally, records, lesson.episodes, lesson.steps, before)
+        stint = Phase(learners, labels, keys, tally, records, lesson.episodes, lesson.steps, before)
         if lesson.warm_up:
             self.steps_taken += stint.warm_up(self.experiment.warmup_steps)
         return stint
@@ -156,7 +150,7 @@ class Training:
         if not self._lessons:
             del self._learners  # frees their replay
 
-    def _begin_learning(self) -> Stint:
+    def _begin_learning(self) -> Phase:
         experiment = self.experiment
         size = min(len(self._waiting), experiment.most_members)
         labels = [self._waiting.popleft() for _ in range(size)]
@@ -166,25 +160,25 @@ class Training:
         population.restart(np.stack(starts))
         episodes = None if experiment.steps else experiment.episodes
         steps = experiment.steps and experiment.steps - experiment.warmup_steps
-        stint = Stint(
-            population, labels, _keys(labels), Tally(size), self._records, episodes, steps
+        stint = Phase(
+            population, labels, _keys(labels), Counters(size), self._records, episodes, steps
         )
         if "updates" in population.columns:
             stint.record_start(experiment.evaluate)
         self.steps_taken += stint.warm_up(experiment.warmup_steps)
         return stint
 
-    def _change_tasks(self, stint: Stint) -> None:
+    def _change_tasks(self, stint: Phase) -> None:
         self._saved["before_change"].append(stint.population.parameters)
         changed = self.experiment.tasks.changed
         stint.relabel([label._replace(task=changed(label.task)) for label in stint.labels], True)
 
-    def _begin_trials(self, learned: Stint) -> Stint:
+    def _begin_trials(self, learned: Phase) -> Phase:
         labels = [label._replace(phase="evaluate") for label in learned.labels]
         population, tally, trials = learned.population, learned.tally, self.experiment.trials
-        return Stint(population, labels, _keys(labels), tally, self._records, trials)
+        return Phase(population, labels, _keys(labels), tally, self._records, trials)
 
-    def _planned_episodes(self, stint: Stint) -> int:
+    def _planned_episodes(self, stint: Phase) -> int:
         episodes = {
             "meta_train": self._lessons[0].episodes if self._lessons else 0,
             "learn": self.experiment.test_episodes,

@@ -11,14 +11,14 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 from gymnasium.spaces import Box
 
-from metarl.envs.gym_inspection import constructor_arguments, own_name
+from metarl.envs.gym.inspection import constructor_arguments, own_name
 from metarl.errors import UserError, one_line
 from metarl.protocols import Task
 
 MOST_IDLE = 256
 
 
-class Stock:
+class EnvPool:
     """Instances that differ only in the values of attributes stand in for one another."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Stock:
         weakref.finalize(self, self.sample.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stock, (self.id, self.arguments, self.max_steps, self.max_steps)
+        return EnvPool, (self.id, self.arguments, self.max_steps, self.max_steps)
 
     def take(self, task: Task) -> gymnasium.Env:
         arguments, attributes = self._split(task)

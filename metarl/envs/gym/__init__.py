@@ -9,9 +9,9 @@ from annotated_types import Interval
 from gymnasium import Space
 from gymnasium.spaces import Box, Discrete
 
-from metarl.envs.gym_inspection import code_of, task_parameters, versions_of
-from metarl.envs.gym_stock import Stock
-from metarl.envs.gym_world import GymWorld, open_world
+from metarl.envs.gym.inspection import code_of, task_parameters, versions_of
+from metarl.envs.gym.pool import EnvPool
+from metarl.envs.gym.world import GymWorld, open_world
 from metarl.errors import UserError
 from metarl.protocols import Task
 from metarl.ranges import Count
@@ -34,17 +34,17 @@ class GymEnv:
         if id is None:
             raise UserError("env=gym needs env.id, such as env.id=Pendulum-v1")
         self.id, self.evaluation_starts, self.success = id, evaluation_starts, success
-        self.stock = Stock(id, arguments, max_steps, step_cap)
-        self.max_steps = self.stock.max_steps
-        self._capped = not (max_steps or self.stock.spec.max_episode_steps)
-        self.observation_space = self.stock.sample.observation_space
-        self.action_space = self.stock.sample.action_space
+        self.pool = EnvPool(id, arguments, max_steps, step_cap)
+        self.max_steps = self.pool.max_steps
+        self._capped = not (max_steps or self.pool.spec.max_episode_steps)
+        self.observation_space = self.pool.sample.observation_space
+        self.action_space = self.pool.sample.action_space
         if problem := _unsupported(self.observation_space, self.action_space):
             raise UserError(f"env.id={id} {problem}")
 
     @cached_property
     def task_parameters(self) -> dict[str, Any]:
-        return task_parameters(self.stock.sample, self.stock.constructor_arguments)
+        return task_parameters(self.pool.sample, self.pool.constructor_arguments)
 
     @property
     def columns(self) -> list[str]:
@@ -54,11 +54,11 @@ class GymEnv:
 
     @property
     def code(self) -> list[object]:
-        return code_of(self.id, self.stock.spec, self.stock.sample)
+        return code_of(self.id, self.pool.spec, self.pool.sample)
 
     @property
     def versions(self) -> dict[str, str]:
-        return versions_of(self.stock.sample, self.stock.arguments)
+        return versions_of(self.pool.sample, self.pool.arguments)
 
     def notices(self, tasks: Sequence[Task]) -> list[str]:
         cap = f"episodes are cut off after {self.max_steps:,} steps; env.max_steps changes that"
@@ -66,8 +66,8 @@ class GymEnv:
 
     def world(self, tasks: Sequence[Task], changed: bool, evaluating: bool) -> GymWorld:
         for task in tasks:
-            self.stock.check(task)
-        return open_world(self.stock, tasks, self.success)
+            self.pool.check(task)
+        return open_world(self.pool, tasks, self.success)
 
 
 def _unsupported(observations: Space, actions: Space) -> str | None:

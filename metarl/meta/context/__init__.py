@@ -13,9 +13,6 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval, MaxLen
 
-from metarl.context.belief import Evidence, blank_evidence, observe
-from metarl.context.fitting import fit
-from metarl.context.population import Belief, ContextPopulation, Transition, copy_evidence
 from metarl.deep.arena import space_sizes
 from metarl.deep.augmented import require_deep, require_variety
 from metarl.deep.learner import Width
@@ -23,6 +20,9 @@ from metarl.deep.population import learner_sizes
 from metarl.deep.program import Program
 from metarl.deep.replay import split_rows
 from metarl.errors import UserError
+from metarl.meta.context.belief import Evidence, blank_evidence, observe
+from metarl.meta.context.fitting import fit
+from metarl.meta.context.population import Belief, ContextPopulation, Transition, copy_evidence
 from metarl.meta.joint import Joint
 from metarl.protocols import Lesson, Parameters, Population, Setup
 from metarl.ranges import TimeConstant

@@ -1,4 +1,4 @@
-"""A part: those seeds of a run that one process trains together, with checkpoints."""
+"""A shard: those seeds of a run that one process trains together, with checkpoints."""
 
 import pickle
 import time
@@ -12,15 +12,15 @@ from metarl.config.plan import Plan
 from metarl.errors import UserError, one_line
 from metarl.execution.interrupts import deferred_stops
 from metarl.execution.progress import REPORT_SECONDS, Report, announce
-from metarl.records import PHASES
 from metarl.store.atomic import remove
+from metarl.store.rows import PHASES
 from metarl.store.run import Run
 from metarl.store.unfinished import Checkpoint, Unfinished
 from metarl.store.writing import write_seed
-from metarl.trainer import Training
+from metarl.trainer.training import Training
 
 
-class Part(NamedTuple):
+class Shard(NamedTuple):
     plan: Plan
     run: Run
     seeds: list[int]
@@ -37,31 +37,31 @@ class Outcome(NamedTuple):
     reused: Sequence[int] = ()  # seeds that another process turned out to have trained
 
 
-def train_part(part: Part, report: Callable[[Report], None]) -> Outcome:
-    """Bring the part's seeds to the store, waiting for any that another process is training."""
-    store, reused = Unfinished(part.run), set(part.seeds)
+def train_shard(shard: Shard, report: Callable[[Report], None]) -> Outcome:
+    """Bring the shard's seeds to the store, waiting for any that another process is training."""
+    store, reused = Unfinished(shard.run), set(shard.seeds)
     try:
-        if part.plan.code_id != part.run.provenance["code_id"]:
+        if shard.plan.code_id != shard.run.provenance["code_id"]:
             raise UserError(
                 "a worker has other code or libraries than the command started with; run it again"
             )
-        while seeds := _next_population(store, part.seeds)[0]:
+        while seeds := _next_population(store, shard.seeds)[0]:
             with store.claim(seeds) as held:
-                still, checkpoint = _next_population(store, part.seeds)
+                still, checkpoint = _next_population(store, shard.seeds)
                 if held and still == seeds:
                     reused -= set(store.among(seeds))
-                    _train(part.plan, store, seeds, checkpoint, report)
+                    _train(shard.plan, store, seeds, checkpoint, report)
             if not held:
-                announce(f"{part.plan.name}: waiting for seeds that another process is training")
+                announce(f"{shard.plan.name}: waiting for seeds that another process is training")
                 time.sleep(REPORT_SECONDS)
     except Exception as error:
-        return failure(part, error)
+        return failure(shard, error)
     return Outcome(reused=sorted(reused))
 
 
-def failure(part: Part, error: BaseException) -> Outcome:
-    store = Unfinished(part.run)
-    if seeds := store.among(part.seeds):
+def failure(shard: Shard, error: BaseException) -> Outcome:
+    store = Unfinished(shard.run)
+    if seeds := store.among(shard.seeds):
         store.fail(seeds, error)
     return Outcome(error)
 

@@ -1,20 +1,12 @@
-"""The row that records one member's episode, from the kernels' tallies to a seed's table."""
+"""The rows of a run so far, and each seed's table of them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from metarl.jit import inline
 from metarl.protocols import Rows, Task
-
-PHASES = ("meta_train", "learn", "evaluate")
-_COUNTS = ("label", "episode", "steps", "env_steps", "updates", "diverged")
-_MEASURES = ("total_reward", "eval_return", "greedy_steps", "success")
-_MEANS = ("alpha", "gamma", "temperature")
-ROW = np.dtype([(n, np.int64) for n in _COUNTS] + [(n, np.float64) for n in _MEASURES + _MEANS])
-
-Table = dict[str, np.ndarray]  # one seed's episodes.csv, by column
+from metarl.store.rows import MEANS, PHASES, ROW, Table
 
 
 class Label(NamedTuple):
@@ -24,27 +16,6 @@ class Label(NamedTuple):
     phase: str
     tasks_seen: int
     task: Task
-
-
-def blank_rows(members: int) -> Rows:
-    rows = np.zeros(members, ROW)
-    for name in _MEASURES + _MEANS:
-        rows[name] = np.nan
-    return rows
-
-
-@inline
-def open_row(row: Any) -> None:
-    row.steps = row.diverged = 0
-    row.total_reward = row.alpha = row.gamma = row.temperature = 0.0
-
-
-@inline
-def close_row(row: Any) -> None:
-    """Turn the sums of the meta-parameters into means."""
-    row.alpha /= row.steps
-    row.gamma /= row.steps
-    row.temperature /= row.steps
 
 
 class Records:
@@ -97,6 +68,6 @@ class Records:
                 "env_steps": own["env_steps"],
                 "tasks_seen": shared["tasks_seen"][label],
                 **{name: values[label] for name, values in parameters.items()},
-                **{name: own[name] for name in (*optional, *_MEANS, "diverged")},
+                **{name: own[name] for name in (*optional, *MEANS, "diverged")},
             }
             yield int(table["seed"][0]), table

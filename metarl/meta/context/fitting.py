@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metarl.context.belief import QUANTILES, TaskModel, outcome
 from metarl.deep.networks import Network, adam_step, layers, mlp
 from metarl.deep.program import Program
+from metarl.meta.context.belief import QUANTILES, TaskModel, outcome
 from metarl.streams import Keys
 
 BATCH = 120  # transitions to an update, shared equally by the tasks

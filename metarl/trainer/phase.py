@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from metarl.protocols import Population, Rows
-from metarl.records import Label, Records, blank_rows
+from metarl.store.rows import blank_rows
 from metarl.streams import Keys, derive
+from metarl.trainer.records import Label, Records
 
 
-class Tally:
+class Counters:
     """What each member has spent so far, and whether it has diverged."""
 
     def __init__(self, members: int) -> None:
@@ -17,7 +18,7 @@ class Tally:
         self.diverged = np.zeros(members, bool)
 
 
-class Stint:
+class Phase:
     """Ends after `episodes` episodes, or once each member has taken `steps` more steps."""
 
     def __init__(
@@ -25,7 +26,7 @@ class Stint:
         population: Population,
         labels: Sequence[Label],
         keys: Keys,
-        tally: Tally,
+        tally: Counters,
         records: Records,
         episodes: int | None,
         steps: int | None = None,
@@ -34,7 +35,7 @@ class Stint:
         self.population, self.keys, self.tally, self.records = population, keys, tally, records
         self.episode, self._first = episodes_before, episodes_before
         self._episodes, self._steps = episodes, steps
-        self._allowance = np.where(tally.diverged, 0, steps or np.iinfo(np.int64).max)
+        self._budget = np.where(tally.diverged, 0, steps or np.iinfo(np.int64).max)
         self._frozen = labels[0].phase == "evaluate"
         self._label_ids: np.ndarray | None = None
         self.relabel(labels, changed=False)
@@ -46,33 +47,33 @@ class Stint:
 
     @property
     def finished(self) -> bool:
-        return self.episode - self._first == self._episodes or not self._allowance.any()
+        return self.episode - self._first == self._episodes or not self._budget.any()
 
     @property
     def fraction(self) -> float:
         by_episodes = (self.episode - self._first) / self._episodes if self._episodes else 0.0
-        return max(by_episodes, 1 - self._allowance.mean() / self._steps if self._steps else 0.0)
+        return max(by_episodes, 1 - self._budget.mean() / self._steps if self._steps else 0.0)
 
     def record_start(self, evaluate: bool) -> None:
         """Row 0, which shows the policy before any step on the task."""
-        self._record(blank_rows(len(self.labels)), self._allowance > 0, evaluate)
+        self._record(blank_rows(len(self.labels)), self._budget > 0, evaluate)
 
     def warm_up(self, steps: int) -> int:
-        allowance = np.where(self.tally.diverged, 0, steps)
-        self.population.warm_up(derive(derive(self.keys, self.episode), 0), allowance)
-        self.tally.steps += allowance
-        return int(allowance.sum())
+        budget = np.where(self.tally.diverged, 0, steps)
+        self.population.warm_up(derive(derive(self.keys, self.episode), 0), budget)
+        self.tally.steps += budget
+        return int(budget.sum())
 
     def play(self, evaluate: bool) -> Rows:
         """One episode. Returns the rows of the members that took part."""
         self.episode += 1
         play = self.population.trial if self._frozen else self.population.learn
-        playing = self._allowance > 0
-        rows = play(derive(self.keys, self.episode), self._allowance)
+        playing = self._budget > 0
+        rows = play(derive(self.keys, self.episode), self._budget)
         self.tally.steps += rows["steps"]
         self.tally.diverged |= rows["diverged"] > 0
-        self._allowance -= rows["steps"]
-        self._allowance[self.tally.diverged] = 0
+        self._budget -= rows["steps"]
+        self._budget[self.tally.diverged] = 0
         return self._record(rows, playing, evaluate)
 
     def _record(self, rows: Rows, playing: np.ndarray, evaluate: bool) -> Rows:

@@ -17,7 +17,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from metarl.errors import UserError
 from metarl.ranges import Resolve
-from metarl.records import ROW
+from metarl.store.rows import ROW
 
 # A task parameter becomes a column, so one with a name that the tables use goes by an alias.
 _COLUMNS = {*(ROW.names or ()), "seed", "phase", "return", "tasks_seen", "member", "regret"}

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metarl.context.belief import QUANTILES, Evidence, TaskModel, blank_evidence, observe
 from metarl.deep.arena import Arena, Slots, space_sizes
 from metarl.deep.augmented import WiderArena
 from metarl.deep.networks import count_weights, xavier
 from metarl.deep.population import DeepPopulation
 from metarl.deep.program import Program
 from metarl.jit import kernel
-from metarl.protocols import Footprint, Parameters, RewardSensor, Setup
+from metarl.meta.context.belief import QUANTILES, Evidence, TaskModel, blank_evidence, observe
+from metarl.protocols import Footprint, Parameters, RewardTransform, Setup
 from metarl.streams import Keys, key_of
 
 
@@ -58,7 +58,11 @@ class Transition(NamedTuple):
 
 @kernel
 def note_step(
-    seen: Transition, slots: Slots, was_running: np.ndarray, sensor: RewardSensor, replayed: bool
+    seen: Transition,
+    slots: Slots,
+    was_running: np.ndarray,
+    transform: RewardTransform,
+    replayed: bool,
 ) -> None:
     """With `replayed`, the stream is put back, so that the replay gets the same reward noise."""
     members, starts, observations = slots.observation.shape
@@ -73,7 +77,7 @@ def note_step(
             if seen.moved[member, start, 0]:
                 rng = slots.streams[at]
                 state = rng.state
-                seen.reward[member, start, 0] = sensor.sense(slots.reward[at], rng)
+                seen.reward[member, start, 0] = transform.apply(slots.reward[at], rng)
                 rng.state = state if replayed else rng.state
 
 
@@ -90,7 +94,7 @@ class BeliefArena(WiderArena):
         seen = Transition.zeros(members, starts, *space_sizes(setup.env))
         seen = seen._replace(action=inner.slots.action)
         self._note = note_step.bind(
-            seen, inner.slots, self._was_running, setup.sensor, gathered is None
+            seen, inner.slots, self._was_running, setup.transform, gathered is None
         )
         args, everyone = (model, self.evidence, *seen), np.ones(members, bool)
         wider = self.slots.observation

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from metarl.protocols import Footprint, Initialiser, Learner, Lesson, Population, Setup
-from metarl.records import ROW
-from metarl.tasks import TaskFamily
+from metarl.store.rows import ROW
+from metarl.trainer.tasks import TaskFamily
 
 PART_BYTES = 256 * 2**20  # for a population's state, and as much again for what it has recorded
 

@@ -99,13 +99,13 @@ class Controller(Protocol):
 
 
 @compiled
-class RewardSensor(NamedTuple):
+class RewardTransform(NamedTuple):
     """Turns the env's reward into the one that the learner receives."""
 
     scale: float
     noise: float
 
-    def sense(self, reward: float, rng: Stream) -> float:
+    def apply(self, reward: float, rng: Stream) -> float:
         return self.scale * (reward + self.noise * normal(rng) if self.noise else reward)
 
 
@@ -124,7 +124,7 @@ class Setup(NamedTuple):
     learner: Any
     env: Env
     controller: Controller
-    sensor: RewardSensor
+    transform: RewardTransform
     device: str
     eager: bool
     augmentation: Augmentation | None = None
@@ -144,7 +144,7 @@ class Footprint(NamedTuple):
 class Population(Protocol):
     """Independent learners that meet at the ends of episodes.
 
-    `keys` seed each member's randomness for the episode. `allowance` is the most steps that each
+    `keys` seed each member's randomness for the episode. `budget` is the most steps that each
     may take; a member with none sits the episode out.
     """
 
@@ -172,13 +172,13 @@ class Population(Protocol):
     def assign(self, tasks: Sequence[Task], changed: bool) -> None:
         """Give each member its task for the coming episodes."""
 
-    def warm_up(self, keys: Keys, allowance: np.ndarray) -> None:
-        """Spend the allowance on random actions, to fill the replay."""
+    def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
+        """Spend the budget on random actions, to fill the replay."""
 
-    def learn(self, keys: Keys, allowance: np.ndarray) -> Rows:
+    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
         """Play one episode, learning at each step."""
 
-    def trial(self, keys: Keys, allowance: np.ndarray) -> Rows:
+    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
         """Play one episode with parameters and meta-parameters frozen."""
 
     def evaluate(self, rows: Rows) -> None:

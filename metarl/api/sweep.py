@@ -14,13 +14,13 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from metarl.analysis.metrics import METRICS, lower_is_better
-from metarl.api import carry_out
+from metarl.api.jobs import carry_out
+from metarl.api.summary import Entry, describe, list_failures, write_summary
 from metarl.config.compose import to_plain
 from metarl.config.plan import Plan
 from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError, one_line
 from metarl.execution.launcher import HydraLauncher
-from metarl.execution.summary import Entry, describe, list_failures, write_summary
 from metarl.store.atomic import remove
 
 

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from metarl.envs.gym_stock import Stock
+from metarl.envs.gym.pool import EnvPool
 from metarl.errors import UserError
 from metarl.jit import compiled
 from metarl.protocols import Task
@@ -18,15 +18,15 @@ from metarl.streams import Stream, below
 
 
 class Instances:
-    """The Python side of a world. Its envs are taken from the stock when they are first reset."""
+    """The Python side of a world. Its envs are taken from the pool when they are first reset."""
 
     _action: Callable[[int], Any]
     _observe: Callable[[int, Any], None]
 
-    def __init__(self, stock: Stock, tasks: Sequence[Task], success: str | None) -> None:
-        self.stock, self.tasks, self.success = stock, tasks, success
+    def __init__(self, pool: EnvPool, tasks: Sequence[Task], success: str | None) -> None:
+        self.pool, self.tasks, self.success = pool, tasks, success
         self.taken: dict[int, gymnasium.Env] = {}
-        seen, self._actions = stock.sample.observation_space, stock.sample.action_space
+        seen, self._actions = pool.sample.observation_space, pool.sample.action_space
         slots = len(tasks)
         self._endings: list[Any] = [None] * slots
         if isinstance(seen, Discrete) and isinstance(self._actions, Discrete):
@@ -50,7 +50,7 @@ class Instances:
     def env(self, slot: int) -> gymnasium.Env:
         owner = self._owners[slot]
         if owner not in self.taken:
-            self.taken[owner] = self.stock.take(self.tasks[owner])
+            self.taken[owner] = self.pool.take(self.tasks[owner])
         return self.taken[owner]
 
     def reset(self, slot: int, seed: int) -> None:
@@ -73,7 +73,7 @@ class Instances:
     def release(self) -> None:
         while self.taken:
             owner, env = self.taken.popitem()
-            self.stock.put_back(self.tasks[owner], env)
+            self.pool.put_back(self.tasks[owner], env)
 
     def _box_action(self, slot: int) -> np.ndarray:
         return self._shaped_actions[slot, ...].copy()  # the env may keep it
@@ -83,8 +83,8 @@ class Instances:
 
     def _observe_discrete(self, slot: int, observation: Any) -> None:
         if (state := int(observation)) not in self._states:  # kernels do not check their indices
-            space = self.stock.sample.observation_space
-            raise UserError(f"{self.stock.id} gave the observation {state}, outside its {space}")
+            space = self.pool.sample.observation_space
+            raise UserError(f"{self.pool.id} gave the observation {state}, outside its {space}")
         self.observations[slot] = state - self._states.start
 
 
@@ -123,11 +123,11 @@ class GymWorld(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         """Between episodes there is no state to keep: each is reset from its own stream."""
         instances = _open[self.handle[0]]
-        return open_world, (instances.stock, instances.tasks, instances.success)
+        return open_world, (instances.pool, instances.tasks, instances.success)
 
 
-def open_world(stock: Stock, tasks: Sequence[Task], success: str | None) -> GymWorld:
-    instances = Instances(stock, tasks, success)
+def open_world(pool: EnvPool, tasks: Sequence[Task], success: str | None) -> GymWorld:
+    instances = Instances(pool, tasks, success)
     _open[id(instances)], handle = instances, np.array([id(instances)])
     weakref.finalize(handle, _release, id(instances))
     return GymWorld(handle, instances.observations, instances.actions, success is not None)

@@ -1,1 +1,0 @@
-"""Inferring the task from transitions: the machinery of `meta=context`."""

@@ -1,0 +1,60 @@
+"""The members that an env, initialiser or controller may leave out, with their defaults.
+
+`EnvHooks(env).notices(tasks)` calls the env's own `notices` if it has one.
+"""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from metarl.protocols import Setup, Task, World
+
+
+class Hooks:
+    def __init__(self, part: object) -> None:
+        self._part = part
+
+    def __getattribute__(self, name: str) -> Any:
+        default = super().__getattribute__(name)
+        return default if name.startswith("_") else getattr(self._part, name, default)
+
+
+class EnvHooks(Hooks):
+    idle_keys: Sequence[str] = ()  # keys that have no effect with these settings
+    step_seconds = 4e-8  # a rough guess, to tell whether starting workers would pay
+    code: Sequence[object] = ()  # classes, functions and modules that it runs but does not import
+    versions: Mapping[str, str] = MappingProxyType({})  # of whatever else decides its numbers
+
+    def notices(self, tasks: Sequence[Task]) -> list[str]:
+        """What the user should know before these test tasks are run."""
+        return []
+
+    def take_info(self, world: World) -> Mapping[str, np.ndarray]:
+        """Each scalar that steps offered since the last call, as [slots, (sum, count)]."""
+        return {}
+
+
+class InitialiserHooks(Hooks):
+    tasks_seen = 0  # how many tasks formed the parameters that `start` gives
+    identity: Mapping[str, Any] = MappingProxyType({})  # stand-ins for keys that name files
+
+    def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
+        """The setup to use, perhaps with more inputs. Raises UserError if it cannot serve."""
+        return setup
+
+    def check(self, settings: Mapping[str, Any], seeds: Sequence[int], size: int) -> None:
+        """Raises UserError for a job that it cannot serve. `size` is a member's, in bytes."""
+
+    def start(self, seed: int, fresh: np.ndarray) -> np.ndarray:
+        """The parameters that meta-training begins from."""
+        return fresh
+
+    def scalars(self) -> Mapping[str, np.ndarray]:
+        """Numbers for updates.csv, one for each seed, asked for after each lesson."""
+        return {}
+
+
+class ControllerHooks(Hooks):
+    idle_keys: Sequence[str] = ()

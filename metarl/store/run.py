@@ -16,9 +16,11 @@ from metarl.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, PROVENANCE = "config.yaml", "provenance.json"
-EPISODES, WEIGHTS, DIVERGED = "episodes.csv", "weights.npz", "DIVERGED"
+EPISODES, UPDATES, WEIGHTS, DIVERGED = "episodes.csv", "updates.csv", "weights.npz", "DIVERGED"
+UPDATE_KEYS = ("seed", "phase", "task", "tasks_seen", "episode", "env_steps", "updates")
+_MEASURES = ("return", "eval_return", "greedy_steps", "success", "alpha", "gamma", "temperature")
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,19 @@ class Run:
 
     def episodes(self, seeds: Sequence[int] | None = None) -> "pd.DataFrame":
         """The rows of these seeds, or of all that have finished."""
-        import pyarrow as pa  # slow to import, and not every command reads rows
-        from pyarrow import csv
-
         seeds = self.seeds() if seeds is None else seeds
         if not seeds:
             raise UserError(f"{self.path} has no finished seed")
-        measures = ("return", "eval_return", "greedy_steps", "success")
-        floats = dict.fromkeys((*measures, "alpha", "gamma", "temperature"), pa.float64())
-        options = csv.ReadOptions(use_threads=False), None, csv.ConvertOptions(column_types=floats)
-        tables = [csv.read_csv(self.seed_path(seed) / EPISODES, *options) for seed in seeds]
-        return pa.concat_tables(tables, promote_options="permissive").to_pandas()
+        return _read([self.seed_path(seed) / EPISODES for seed in seeds], _MEASURES)
+
+    def updates(self, seeds: Sequence[int] | None = None) -> "pd.DataFrame":
+        """Losses and other scalars, a row for each stretch of updates. A run may have none."""
+        import pandas as pd
+
+        seeds = self.seeds() if seeds is None else seeds
+        paths = [path for seed in seeds if (path := self.seed_path(seed) / UPDATES).exists()]
+        rows = _read(paths, ()) if paths else pd.DataFrame(columns=UPDATE_KEYS)
+        return rows.astype({name: float for name in rows if name not in UPDATE_KEYS})
 
     def weights(self, seed: int) -> dict[str, np.ndarray]:
         """`tasks_seen` [k], `initial` [k, P], `final` and perhaps `before_change` [k, task, P]."""
@@ -75,3 +79,12 @@ def find_runs(folder: str | Path) -> list[Run]:
         raise UserError(f"{folder} is not a folder")
     parent = folder / "runs" if (folder / "runs").is_dir() else folder
     return [Run(found.parent) for found in sorted(parent.glob(f"[!.]*/{PROVENANCE}"))]
+
+
+def _read(paths: Sequence[Path], floats: Sequence[str]) -> "pd.DataFrame":
+    import pyarrow as pa  # slow to import, and not every command reads rows
+    from pyarrow import csv
+
+    types = csv.ConvertOptions(column_types=dict.fromkeys(floats, pa.float64()))
+    tables = [csv.read_csv(path, csv.ReadOptions(use_threads=False), None, types) for path in paths]
+    return pa.concat_tables(tables, promote_options="permissive").to_pandas()

@@ -20,6 +20,7 @@ env:
   reward_scale: 1.0     # the learner receives scale × (reward + noise × N(0, 1))
   reward_noise: 0.0
   optimum: null         # a function of (env_config, task) that gives the optimal return, for regret
+  longer_is_better: null  # whether longer episodes are better ones, for ranking by total_steps
 
 # Each option of the meta group names its class under one of the first two keys.
 meta:

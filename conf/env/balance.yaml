@@ -14,6 +14,7 @@ env:
   fall_angle: 45.0
   bins: 90            # ours: 1° each
   gravity_sign: 1     # -1 is eq. 18 as printed, where the pendulum hangs and needs no control
+  longer_is_better: true
 
 trainer:
   episodes: 1000

@@ -15,6 +15,7 @@ env:
   slip: 0.0                # the chance that a random move replaces the chosen one
   max_steps: 10000
   change_episode: 301
+  longer_is_better: false
 
 trainer:
   episodes: 600

@@ -17,6 +17,7 @@ env:
   max_speed: 0.1     # along each axis, per step
   goal_radius: 0.01  # coming this close ends the episode
   optimum: metarl.envs.navigation.optimal_return
+  longer_is_better: false
 
 algo:
   gamma: 0.2  # heading straight for the goal is optimal, so a long horizon only adds noise

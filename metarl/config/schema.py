@@ -1,4 +1,7 @@
-"""The types of the keys that belong to no learner, env or method. Their values are in `conf/`."""
+"""The types of the keys that belong to no learner, env or method. Their values are in `conf/`.
+
+A default here is what a config stored before the key existed meant.
+"""
 
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -16,6 +19,7 @@ class EnvKeys(NamedTuple):
     reward_scale: Positive
     reward_noise: NonNegative
     optimum: str | None
+    longer_is_better: bool | None = None
 
 
 class MetaKeys(NamedTuple):
@@ -50,4 +54,4 @@ class Options(NamedTuple):
     seeds_per_task: Count
     objective: str
     wandb: WandbKeys
-    retrain: bool = False  # configs stored in format 1 lack the key
+    retrain: bool = False

@@ -312,7 +312,7 @@ def test_arrays_with_too_few_members_are_refused():
 
 OUTSIDE = torch.ones(1)
 UNRECORDABLE = {
-    "aten.erf": lambda x: x.erf(),
+    "aten.lgamma": lambda x: x.lgamma(),
     "_local_scalar_dense": lambda x: x if x[0] > 1 else -x,
     "tolist": lambda x: torch.tensor(x.tolist()),
     "numpy": lambda x: torch.tensor(x.numpy() * 2),
@@ -321,10 +321,11 @@ UNRECORDABLE = {
     "a tensor from outside": lambda x: x * OUTSIDE,
     "a NumPy array from outside": lambda x: x * torch.from_numpy(np.ones(1, np.float32)),
     "float64": lambda x: x.double().float(),
-    "with these options": lambda x: x.div(2, rounding_mode="floor"),
+    "with these options": lambda x: x.round(decimals=1),
     "aten.mul.out": lambda x: torch.mul(x, x, out=torch.empty_like(x)),
     "aten.view.dtype": lambda x: x.view(torch.int32).float(),
-    "the indices of a max or min": gradients(lambda x: torch.cat([x, 2 * x], 1).max(1)[0]),
+    "indexing by a mask": lambda x: x[x > 0][:, None],
+    "torch.int64": lambda x: (x.long() & 1).float(),
 }
 
 

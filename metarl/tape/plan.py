@@ -75,7 +75,7 @@ def _merge(first: Any, second: Any) -> Instruction | None:
     (m, n, _), size = first.sizes, len(made.buffer.data)
     makes_all = m * n == size and (m == 1 or made.row_step == n) and made.column_step == 1
     reads_all = second.sizes == (1, size, 0) and out.column_step == read.column_step == 1
-    if first.op in (Op.ADAM, Op.LERP) or not (makes_all and reads_all):
+    if first.op in (Op.ADAM, Op.LERP, Op.SCATTER, Op.SCATTER_ADD) or not (makes_all and reads_all):
         return None
     out = out._replace(row_step=n, column_step=1)
     plain_product = first.op == Op.MATMUL and len(inputs) == 3

@@ -1,5 +1,6 @@
 """The interpreter: one kernel that runs any tape, for each active member in turn."""
 
+import math
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -17,10 +18,10 @@ HEADER, OPERAND, MOST_OPERANDS = 4, 4, 7
 
 Op = IntEnum(
     "Op",
-    "COPY MATMUL MATMUL_RELU ADAM LERP "
+    "COPY GATHER SCATTER SCATTER_ADD SPOIL MATMUL MATMUL_RELU ADAM LERP "
     # The rest map n adjacent floats to a new place. Most bear the name of a NumPy function.
     "ADD SUBTRACT MULTIPLY DIVIDE POWER MAXIMUM MINIMUM LESS LESS_EQUAL EQUAL NOT_EQUAL "
-    "WHERE GATE RELU ABSOLUTE SQRT EXP EXPM1 LOG LOG1P TANH SIN COS",
+    "WHERE GATE RELU ABSOLUTE SQRT EXP EXPM1 LOG LOG1P TANH SIN COS ERF FLOOR TRUNC RINT FMOD",
 )
 ZERO = np.float32(0)
 
@@ -108,6 +109,41 @@ def _elementwise(op: int, n: int, out: Any, a: Any, b: Any, c: Any) -> None:
     elif op == Op.COS:
         for i in range(n):
             out[i] = np.cos(a[i])
+    elif op == Op.ERF:
+        for i in range(n):
+            out[i] = math.erf(a[i])
+    elif op == Op.FLOOR:
+        for i in range(n):
+            out[i] = np.floor(a[i])
+    elif op == Op.TRUNC:
+        for i in range(n):
+            out[i] = np.trunc(a[i])
+    elif op == Op.RINT:
+        for i in range(n):
+            out[i] = np.rint(a[i])
+    elif op == Op.FMOD:
+        for i in range(n):
+            out[i] = np.fmod(a[i], b[i])
+
+
+@register_jitable
+def _by_index(op: int, m: int, n: int, k: int, out: Matrix, source: Matrix, index: Matrix) -> None:
+    """Gather from, or scatter to, rows of k floats. An index out of range leaves NaN."""
+    for i in range(m):
+        to, of = floats(out[0] + i * out[1]), floats(source[0] + i * source[1])
+        for j in range(n):
+            place = floats(index[0])[i * index[1] + j * index[2]]
+            valid = 0 <= place < k
+            at = int(place) if valid else 0
+            if op == Op.GATHER:
+                to[j * out[2]] = of[at * source[2]] if valid else np.nan
+            elif not valid:
+                for at in range(k):
+                    to[at * out[2]] = np.nan
+                break
+            else:
+                start = to[at * out[2]] if op == Op.SCATTER_ADD else ZERO
+                to[at * out[2]] = start + of[j * source[2]]
 
 
 @register_jitable(error_model="numpy")
@@ -154,6 +190,11 @@ def replay(code: np.ndarray, active: np.ndarray, panel: int) -> None:
                 _elementwise(op, n, *flat)
             elif op == Op.COPY:
                 copy(m, n, out, a)
+            elif op == Op.SPOIL:
+                for i in range(0 if flat[1][0] else n):
+                    flat[0][i] = np.nan
+            elif op < Op.SPOIL:
+                _by_index(op, m, n, k, out, a, b)
             elif op == Op.LERP:
                 _lerp(n, flat[0], flat[1], flat[2][0])
             elif op == Op.ADAM:

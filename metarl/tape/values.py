@@ -1,5 +1,6 @@
-"""Arrays whose arithmetic is written on a tape, not done. False and true are the floats 0, 1."""
+"""Arrays whose arithmetic is written on a tape, not done. Truths and integers are floats too."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from metarl.tape.replay import Op
+
+LARGEST_WHOLE = 2**24  # float32 holds every whole number up to this
+
+
+class Unsupported(Exception):
+    """Names something that a function did, and that a tape could not repeat."""
 
 
 @dataclass(eq=False)
@@ -76,6 +83,9 @@ class Value(NDArrayOperatorsMixin):
 
     def __getitem__(self, index: Any) -> "Value":
         return self.seen_as(self.layout[(*np.index_exp[index], ...)])
+
+    def __iter__(self) -> Iterator["Value"]:
+        return (self[index] for index in range(self.shape[0]))
 
     def swap(self, first: int = -2, second: int = -1) -> "Value":
         return self.seen_as(self.layout.swapaxes(first, second))

@@ -341,7 +341,7 @@ def test_what_cannot_be_recorded_runs_eagerly_and_is_named_once(cause, capsys):
     program, total, _, out, _ = accumulator(function=function)
     program.run()
     assert total.tolist() == [[2], [3], [4]]
-    np.testing.assert_array_equal(out, UNRECORDABLE[cause](total))
+    np.testing.assert_array_equal(out, torch.cat([UNRECORDABLE[cause](t) for t in total.split(1)]))
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
 

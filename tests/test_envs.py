@@ -22,6 +22,7 @@ def make(name, **settings):
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # as Pendulum-v1's own space
+@pytest.mark.filterwarnings("ignore:.*value is -?infinity")  # as CartPole-v1's
 @pytest.mark.parametrize("name", OUR_IDS)
 def test_registered_envs_pass_the_checker_and_render(name):
     env = gymnasium.make(name, render_mode="rgb_array").unwrapped
@@ -41,6 +42,30 @@ def test_pendulum_matches_gymnasium_step_for_step(length, mass, gravity):
         assert observation == pytest.approx(expected[0], abs=1e-5)
         assert reward == pytest.approx(expected[1], abs=1e-6)
         assert (terminated, truncated) == (False, number == 200)
+
+
+@pytest.mark.parametrize("body", [(0.5, 0.1, 1.0, 9.8), (0.9, 0.4, 2.0, 3.0)])
+@pytest.mark.parametrize("lean", [0.0, 0.05, None])  # it stays up, leaves the track, or falls
+def test_cartpole_matches_gymnasium_step_for_step(body, lean):
+    names = "length", "pole_mass", "cart_mass", "gravity"
+    ours = make("Cartpole", **dict(zip(names, body, strict=True)))
+    theirs = gymnasium.make("CartPole-v1")
+    theirs.reset(seed=0)
+    cart = theirs.unwrapped
+    assert (ours.observation_space, ours.action_space) == (
+        cart.observation_space,
+        cart.action_space,
+    )
+    cart.length, cart.masspole, cart.masscart, cart.gravity = body
+    cart.total_mass, cart.polemass_length = body[1] + body[2], body[0] * body[1]
+    cart.state, ended = ours.world.states[0].copy(), [False]
+    while not any(ended):
+        action = 1 if lean is None else int(cart.state @ (0, 0, 1, 0.3) > lean)
+        observation, reward, *ended, info = ours.step(action)
+        expected = theirs.step(action)
+        assert observation == pytest.approx(expected[0], abs=1e-5)
+        assert (reward, *ended) == expected[1:4]
+    assert info["is_success"] == (not ended[0])
 
 
 def test_pendulum_is_evaluated_from_36_fixed_starts():

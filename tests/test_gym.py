@@ -175,8 +175,6 @@ def test_an_observation_outside_its_space_is_an_error():
         ("", "needs env.id"),
         ("env.id=Pendulm-v1", "did you mean Pendulum-v1"),
         ("env.id=nowhere:Thing-v0", "No module named 'nowhere'"),
-        ("env.id=CartPole-v1", "Box observations and Discrete actions"),
-        ("env.id=Blackjack-v1 algo=q_learning", "Tuple observations"),
         ("env.id=FrozenLake-v1", "use algo=q_learning"),
         ("env.id=Pendulum-v1 algo=q_learning", "use a deep learner"),
         ("env.id=Pendulum-v1 env.test_tasks.max_torqe=1", "try max_torque"),

@@ -5,9 +5,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from metarl.config.build import build_experiment
 from metarl.config.compose import compose
+from metarl.config.parts import locate
 from metarl.envs.drawing import draw
+from metarl.errors import UserError
+from metarl.ranges.validate import check, construct
 from metarl.streams import STREAM
 
 
@@ -22,15 +24,16 @@ class SingleEnv(gymnasium.Env):
     def __init__(
         self, name: str, render_mode: str | None = None, changed: bool = False, **settings: Any
     ) -> None:
-        config = compose([f"env={name}"])
-        section = config["env"]
-        section["test_tasks"] = {}
-        for key, value in settings.items():
-            is_setting = key in section and key not in section["nominal_task"]
-            (section if is_setting else section["test_tasks"])[key] = value
-        experiment, _ = build_experiment(config, "cpu")
-        self.family, task = experiment.setup.env, experiment.tasks.test_tasks()[0]
-        self.task = experiment.tasks.changed(task) if changed else task
+        section = compose([f"env={name}", "algo=q_learning"])["env"]  # no learner is built
+        self.family, keys = construct(
+            locate("env._target_", section["_target_"], "env"), section | settings, "env"
+        )
+        kinds = self.family.task_parameters
+        for key in settings.keys() - keys.keys() - kinds.keys():
+            raise UserError(f"{name} has no setting {key}; it has {', '.join([*kinds, *keys])}")
+        task = section["nominal_task"] | {key: settings[key] for key in settings if key in kinds}
+        task |= section["changed_task"] if changed else {}
+        self.task = {key: check(key, value, kinds[key]) for key, value in task.items()}
         self.world = self.family.world([self.task], changed, evaluating=False)
         self.observation_space = self.family.observation_space
         self.action_space = self.family.action_space

@@ -24,6 +24,8 @@ _TABULAR_METHODS = ("columns", "value", "td_error", "learn")
 
 
 def locate(key: str, path: Any, kind: str) -> type:
+    if path is None:
+        raise UserError(f"{key} is not set; the config file must name a class")
     try:
         found = resolve_name(str(path))
     except Exception as error:  # importing runs the user's module, which may raise anything

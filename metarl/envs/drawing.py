@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from metarl.envs.balance import BalanceWorld
+from metarl.envs.cartpole import CartpoleWorld
 from metarl.envs.gym.world import GymWorld, gymnasium_env
 from metarl.envs.maze import MazeWorld
 from metarl.envs.navigation import NavigationWorld
@@ -43,6 +44,17 @@ def _balance(world: BalanceWorld, slot: int) -> Image.Image:
         _rod(image, pivot, limit, 0.7 * SIZE, FAINT, 1)
     rod = world.rods[slot]
     _rod(image, pivot, rod.angle, 0.65 * SIZE, BLUE if world.success(slot) else ORANGE, 6)
+    return image
+
+
+@draw.register
+def _cartpole(world: CartpoleWorld, slot: int) -> Image.Image:
+    image, ground = Image.new("RGB", (SIZE, SIZE), "white"), 0.75 * SIZE
+    pen, scale = ImageDraw.Draw(image), 0.42 * SIZE / max(world.track, 2 * world.bodies[:, 0].max())
+    pen.line([SIZE / 2 - scale * world.track, ground, SIZE / 2 + scale * world.track, ground], INK)
+    x, colour = SIZE / 2 + scale * world.states[slot, 0], ORANGE if world.failed(slot) else BLUE
+    pen.rectangle([x - 18, ground - 9, x + 18, ground + 9], FAINT, INK)
+    _rod(image, (x, ground), world.states[slot, 2], 2 * scale * world.bodies[slot, 0], colour, 6)
     return image
 
 

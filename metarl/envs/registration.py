@@ -2,7 +2,7 @@
 
 import gymnasium
 
-NAMES = ("pendulum", "maze", "balance", "navigation")
+NAMES = ("pendulum", "maze", "balance", "navigation", "cartpole")
 
 
 def register_envs() -> None:

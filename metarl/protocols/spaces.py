@@ -10,6 +10,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 from metarl.errors import UserError
 
+NO_BOUND = 1e30  # envs write the largest float32, 3.4e38, where they mean infinity
+
 
 def category_counts(space: Space) -> np.ndarray:
     """For each number of a value, how many categories it has, or 0 if it is a real number."""
@@ -29,3 +31,25 @@ def category_counts(space: Space) -> np.ndarray:
         f"{type(space).__name__} spaces are not supported; use Box, Discrete, MultiDiscrete or "
         "MultiBinary, or a Dict or Tuple of them"
     )
+
+
+def action_bounds(space: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest value of each number of an action."""
+    low, high = (end.astype(np.float64).ravel() for end in (space.low, space.high))
+    if not (space.is_bounded() and np.abs([low, high]).max() < NO_BOUND):
+        raise UserError(
+            f"a deep learner needs bounded actions, but this env's Box is unbounded ({low.min():g} "
+            f"to {high.max():g}); give its action_space the range that actions should take"
+        )
+    return low, high
+
+
+def first_categories(space: Space) -> np.ndarray:
+    """For each number of a value, what Gymnasium calls the category that worlds call 0."""
+    match space:
+        case Discrete() | MultiDiscrete():
+            return np.ravel(space.start).astype(np.int64)
+        case Dict() | Tuple():
+            parts = space.spaces.values() if isinstance(space, Dict) else space.spaces
+            return np.concatenate([first_categories(part) for part in parts])
+    return np.zeros_like(category_counts(space))

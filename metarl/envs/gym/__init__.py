@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
-import numpy as np
 from annotated_types import Interval
-from gymnasium import Space
-from gymnasium.spaces import Box, Discrete
 
 from metarl.envs.gym.inspection import code_of, task_parameters, versions_of
 from metarl.envs.gym.pool import EnvPool
+from metarl.envs.gym.slots import Slots
 from metarl.envs.gym.world import GymWorld, open_world
 from metarl.errors import UserError
 from metarl.protocols import Task
@@ -39,8 +37,6 @@ class GymEnv:
         self._capped = not (max_steps or self.pool.spec.max_episode_steps)
         self.observation_space = self.pool.sample.observation_space
         self.action_space = self.pool.sample.action_space
-        if problem := _unsupported(self.observation_space, self.action_space):
-            raise UserError(f"env.id={id} {problem}")
 
     @cached_property
     def task_parameters(self) -> dict[str, Any]:
@@ -67,18 +63,4 @@ class GymEnv:
     def world(self, tasks: Sequence[Task], changed: bool, evaluating: bool) -> GymWorld:
         for task in tasks:
             self.pool.check(task)
-        return open_world(self.pool, tasks, self.success)
-
-
-def _unsupported(observations: Space, actions: Space) -> str | None:
-    if isinstance(observations, Discrete) and isinstance(actions, Discrete):
-        return None
-    if not (isinstance(observations, Box) and isinstance(actions, Box)):
-        return (
-            f"has {type(observations).__name__} observations and {type(actions).__name__} actions; "
-            "both must be Box (for ddpg, td3 and sac) or both Discrete (for q_learning and "
-            "actor_critic)"
-        )
-    if not np.issubdtype(actions.dtype, np.floating):
-        return f"has a Box of {actions.dtype} actions; the deep learners need real-valued ones"
-    return None
+        return open_world(Slots(self.pool, tasks, self.success))

@@ -1,13 +1,22 @@
 """The record through which a controller steers a learner, and the decorator that makes one."""
 
+import math
+from collections.abc import Mapping
+from copy import deepcopy
+from numbers import Number
+from typing import Any
+
 import numpy as np
 
+from metarl.errors import UserError
 from metarl.jit import Class, compiled, kernel
 from metarl.protocols import Control, Controller, Setup, Step
+from metarl.protocols.spaces import count_values
 from metarl.streams import Stream
 
 # These start at the learner's settings. A controller's `memory` adds fields that start at 0.
 STEERED = ("alpha", "gamma", "temperature")
+MEMORY_BYTES = 2**28
 
 
 class _Idle:
@@ -24,7 +33,11 @@ class _Idle:
 
 
 def controller(cls: Class) -> Class:
-    """Make a NamedTuple of settings a controller. The hooks that it leaves out do nothing."""
+    """Make a NamedTuple of settings a controller. The hooks that it leaves out do nothing.
+
+    `memory` lists the names of numbers, or maps names to shapes, in which "states" and "actions"
+    stand for how many the env has: `{"visits": ("states", "actions"), "total": ()}`.
+    """
     for name, default in vars(_Idle).items():
         if not name.startswith("_") and not hasattr(cls, name):
             setattr(cls, name, default)
@@ -35,10 +48,53 @@ def watches_steps(steering: Controller) -> bool:
     return type(steering).after_step is not _Idle.after_step
 
 
+def holds_arrays(part: object) -> bool:
+    """Whether a tuple of settings has a field, at any depth, that its methods could write to."""
+    if not isinstance(part, tuple):
+        return False
+    constant = Number | str | bytes | np.bool | tuple | None
+    return any(holds_arrays(field) or not isinstance(field, constant) for field in part)
+
+
+def with_own_arrays(setup: Setup) -> Setup:
+    """The setup for a population's one member, with a copy of each part that `holds_arrays`."""
+    parts = {"learner": setup.learner, "controller": setup.controller}
+    return setup._replace(**{name: deepcopy(p) for name, p in parts.items() if holds_arrays(p)})
+
+
+def control_type(setup: Setup) -> np.dtype:
+    """The type of one member's record."""
+    memory, owner = setup.controller.memory, type(setup.controller).__name__
+    asked = memory if isinstance(memory, Mapping) else dict.fromkeys(memory, ())
+    spaces = {"states": setup.env.observation_space, "actions": setup.env.action_space}
+
+    def size(name: str, axis: Any) -> int:
+        if isinstance(axis, int) and axis > 0:
+            return axis
+        if axis not in list(spaces):
+            raise UserError(
+                f'{owner}.memory gives {name} the size {axis!r}; use a count, "states" or "actions"'
+            )
+        if (count := count_values(spaces[axis])) is None:
+            raise UserError(
+                f"{owner} keeps {name} for each of the env's {axis}, which are not finite"
+            )
+        return count
+
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(STEERED, ())
+    for name, shape in asked.items():
+        if name in STEERED:
+            raise UserError(f"{owner}.memory lists {name}, which every controller has already")
+        axes = shape if isinstance(shape, tuple | list) else [shape]
+        shapes[name] = tuple(size(name, axis) for axis in axes)
+    if 8 * sum(math.prod(shape) for shape in shapes.values()) > MEMORY_BYTES:
+        raise UserError(f"{owner}.memory is over the limit of {MEMORY_BYTES // 2**20} MiB")
+    return np.dtype([(name, np.float64, shape) for name, shape in shapes.items()])
+
+
 def new_controls(setup: Setup, members: int) -> np.recarray:
     """A record for each member, as at the start of learning."""
-    fields = [(name, np.float64) for name in (*STEERED, *setup.controller.memory)]
-    controls = np.zeros(members, fields).view(np.recarray)
+    controls = np.zeros(members, control_type(setup)).view(np.recarray)
     for name in STEERED:
         controls[name] = getattr(setup.learner, name)
     set_all(setup.controller, controls, False)

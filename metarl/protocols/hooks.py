@@ -26,6 +26,7 @@ class EnvHooks(Hooks):
     step_seconds = 4e-8  # a rough guess, to tell whether starting workers would pay
     code: Sequence[object] = ()  # classes, functions and modules that it runs but does not import
     versions: Mapping[str, str] = MappingProxyType({})  # of whatever else decides its numbers
+    alone = False  # whether each learner needs a population, and so worlds, of its own
 
     def notices(self, tasks: Sequence[Task]) -> list[str]:
         """What the user should know before these test tasks are run."""
@@ -34,6 +35,15 @@ class EnvHooks(Hooks):
     def take_info(self, world: World) -> Mapping[str, np.ndarray]:
         """Each scalar that steps offered since the last call, as [slots, (sum, count)]."""
         return {}
+
+    def carry_over(self, source: World, target: World) -> None:
+        """A learner goes from one world to the other, to be evaluated or to meet its next task."""
+
+    def play_in_turn(self, world: World) -> None:
+        """Each episode in this world will end before the next begins."""
+
+    def pause(self) -> None:
+        """Other code is about to run: give back whatever the worlds borrowed of the process."""
 
 
 class InitialiserHooks(Hooks):

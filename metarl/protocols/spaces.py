@@ -4,6 +4,8 @@ A value of a `Discrete` space is an int. Any other is a flat sequence of numbers
 `Dict` or `Tuple` follow one another, and each category counts from 0. Learners encode them further.
 """
 
+import math
+
 import numpy as np
 from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
@@ -53,3 +55,9 @@ def first_categories(space: Space) -> np.ndarray:
             parts = space.spaces.values() if isinstance(space, Dict) else space.spaces
             return np.concatenate([first_categories(part) for part in parts])
     return np.zeros_like(category_counts(space))
+
+
+def count_values(space: Space) -> int | None:
+    """How many values a space has, or None if it has a real number in it."""
+    counts = category_counts(space).tolist()
+    return math.prod(counts) if all(counts) else None

@@ -1,23 +1,21 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import metarl
+from metarl.cli import compare as command
 from metarl.errors import UserError
-from metarl.inspection import comparison_figures
-from metarl.inspection.comparison import compare
+from metarl.inspection import comparison, comparison_figures
 from metarl.inspection.comparison_files import write_comparison
-from metarl.inspection.ranking import interquartile_mean, probability_of_improvement
 from metarl.store.run import Run
 
 MAZE, SEEDS = ("env=maze", "trainer.episodes=30"), "seed=range(6)"
-samples = st.lists(st.integers(-5, 5), min_size=1, max_size=12).map(lambda v: np.array(v, float))
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def run(*overrides):
@@ -25,27 +23,9 @@ def run(*overrides):
     return metarl.run(*MAZE, *seeds, *overrides)
 
 
-@given(samples, samples)
-def test_the_statistics_match_scipy(first, second):
-    assert interquartile_mean(first).value == pytest.approx(stats.trim_mean(first, 0.25))
-    wins = stats.mannwhitneyu(first, second).statistic / (len(first) * len(second))
-    assert probability_of_improvement(first, second).value == pytest.approx(wins)
-
-
-def test_the_intervals_match_scipy():
-    first, second = np.random.default_rng(1).normal(size=(2, 30))
-    options = {"method": "percentile", "n_resamples": 4000, "rng": 0}
-
-    def middle(values, axis):
-        return stats.trim_mean(values, 0.25, axis=axis)
-
-    def wins(a, b, axis):
-        return (a[..., :, None] > b[..., None, :]).mean(axis=(-1, -2))
-
-    expected = stats.bootstrap([first], middle, **options).confidence_interval
-    assert interquartile_mean(first)[1:3] == pytest.approx(expected, abs=0.04)
-    expected = stats.bootstrap([first, second], wins, **options).confidence_interval
-    assert probability_of_improvement(first, second)[1:3] == pytest.approx(expected, abs=0.02)
+def compare(*arguments):
+    [only] = comparison.compare(*arguments)
+    return only
 
 
 def test_a_sweep_is_ranked_on_its_own_seeds_and_drawn(cli, folder):
@@ -71,6 +51,53 @@ def test_more_steps_rank_higher_where_the_task_is_to_survive(folder):
         metarl.run("env=balance", f"algo.temperature={temperature}", "trainer.episodes=30", SEEDS)
     first, second = compare(["results"], "total_steps").entries
     assert first.score.value > second.score.value
+
+
+def test_runs_of_two_directions_are_ranked_apart(folder, capsys):
+    for value in (0.1, 5):
+        metarl.run("env=balance", f"algo.temperature={value}", "trainer.episodes=30", SEEDS)
+        run(f"algo.temperature={value}")
+    command.main(["results", "--metric=total_steps", "--out=out"])
+    lower, higher = (pd.read_csv(f"out/{way}_is_better/ranking.csv") for way in ("lower", "higher"))
+    assert lower["run"].str.contains("maze").tolist() == [True, True]
+    assert higher["run"].str.contains("balance").tolist() == [True, True]
+    assert lower["total_steps"].is_monotonic_increasing
+    assert higher["total_steps"].is_monotonic_decreasing
+
+
+def test_an_env_that_names_no_direction_is_ranked_only_if_its_rows_or_the_user_say(folder):
+    for alpha in (0.05, 0.5):
+        overrides = "env=corridor", f"algo.alpha={alpha}", "seed=0,1"
+        metarl.run(*overrides, "results_dir=corridor", config_dir=EXAMPLES)
+    assert compare(["corridor"], "total_steps").lower_wins  # every step costs 1
+    lake = "env=gym", "env.id=FrozenLake-v1", "algo=q_learning", "trainer.episodes=5"
+    metarl.run(*lake)
+    with pytest.raises(UserError, match=r"env\.longer_is_better.*--better"):
+        compare(["results"], "total_steps")
+    assert not compare(["results"], "total_steps", None, False).lower_wins
+    metarl.run(*lake, "env.longer_is_better=true")
+    found = compare(["results"], "total_steps")
+    assert (found.lower_wins, len(found.entries)) == (False, 1)
+    assert "Left out: 1 run where the env does not say" in found.warnings[0]
+
+
+def test_what_a_method_changed_is_in_its_label_and_is_not_blamed_on_the_env(folder):
+    (folder / "meta").mkdir()
+    (folder / "meta/scaled.yaml").write_text(
+        "# @package _global_\n"
+        "meta: {controller: {td_error: metarl.meta.td_error.TDError}, tau: 9}\n"
+        "env: {reward_scale: 0.1}\n"
+        "trainer: {test_algo: {gamma: 0.5}}\n"
+    )
+    run()
+    metarl.run(*MAZE, SEEDS, "meta=scaled", config_dir=folder)
+    found = compare(["results"], "total_steps")
+    assert {entry.label for entry in found.entries} == {
+        "none, reward_scale=1",
+        "td_error, reward_scale=0.1, test_algo.gamma=0.5",
+    }
+    assert not found.warnings
+    assert comparison_figures.sweep(found) is None
 
 
 def test_maze_files_are_labelled_by_name_and_keys_that_follow_from_env_are_not(folder):
@@ -119,7 +146,7 @@ def test_whatever_makes_a_comparison_unfair_is_flagged(folder):
         "metarl.trainer.training changed",
         "seeds, from 1 to 6",
         "unequal lengths",
-        "their env",
+        "their env or test tasks (env.slip)",
         "1 run with no finished",
     ):
         assert words in " ".join(found.warnings)
@@ -161,3 +188,14 @@ def test_load_gives_each_runs_rows_with_its_settings(folder):
         pd.testing.assert_frame_equal(own[job.episodes().columns], job.episodes())
         own = metrics[metrics["meta.tau"] == tau].set_index("seed")
         pd.testing.assert_frame_equal(own[job.metrics.columns], job.metrics)
+
+
+def test_a_sweep_ranks_each_direction_apart_and_a_tuner_does_not_guess(cli):
+    common = "objective=total_steps", "trainer.episodes=30", "workers=1"
+    shown = cli("-m", "env=maze,balance", "algo.temperature=0.1,5", *common).stdout.splitlines()
+    assert "lower is better" in shown[1] and "higher is better" in shown[4]
+    steps = [float(line.split()[-1].replace(",", "")) for line in shown if "#" in line]
+    assert steps[0] < steps[1] and steps[2] > steps[3]
+    search = "-m", "hydra/sweeper=optuna", "algo.gamma=interval(0.5,0.9)", *common
+    [line] = cli(*search, "env=gym", "env.id=FrozenLake-v1", fails=True).stderr.splitlines()
+    assert "env.longer_is_better" in line

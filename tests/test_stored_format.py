@@ -28,7 +28,8 @@ def test_format_1_opens_whole(runs):
     }
     metrics = metarl.load("results", metrics=True)
     assert metrics["steps_spent"].tolist()[:2] == [2 * 20 + 30] * 2
-    assert metrics["adaptation_regret"].notna().tolist() == [True, True, False, False]
+    assert "adaptation_regret" not in metrics  # it needs 20 episodes
+    assert metrics["final_regret"].notna().tolist() == [True, True, False, False]
     assert deep.weights(0)["final"].shape == (1, 1, 2 * (21 + 25))
     assert maze.weights(1)["before_change"].any() and "S" in maze.config["env"]["layout"]
 

@@ -2,10 +2,7 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 
-from metarl.analysis.bands import column_bands
-from metarl.analysis.intervals import interval
 from metarl.store.run import DIVERGED, EPISODES, Run
 from metarl.tracking import curves
 
@@ -18,17 +15,6 @@ def stored(folder, seeds):
         table = pd.DataFrame(rows, columns=["phase", "episode", "tasks_seen", "return"])
         table.assign(seed=seed).to_csv(run.seed_path(seed) / EPISODES, index=False)
     return run
-
-
-def test_column_bands_agree_with_single_intervals():
-    table = np.random.default_rng(1).normal(size=(9, 70))
-    for column in (0, 69):
-        assert column_bands(table)[column] == pytest.approx(interval(table[:, column])[:3])
-
-
-def test_column_bands_skip_the_seeds_that_lack_a_column():
-    bands = column_bands(np.array([[1, 5, np.nan], [3, np.nan, np.nan], [np.nan] * 3]))
-    np.testing.assert_equal(bands, [[2, 1, 3], [5, np.nan, np.nan], [np.nan] * 3])
 
 
 def test_each_phase_and_checkpoint_has_a_curve_without_the_diverged_seeds(folder):

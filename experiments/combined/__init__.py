@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure as Picture
 
 from metarl.analysis.intervals import interval, paired
-from metarl.analysis.metrics import regret
 from metarl.analysis.plots import colour, curve, legend, new_figure
+from metarl.analysis.regret import regret
 from metarl.studies import Claim, Figure, Results, Study, Table, above
 
 STARTS = {"none": "From scratch", "reptile": "From Reptile"}

@@ -4,7 +4,7 @@ from operator import sub
 
 import pandas as pd
 
-from metarl.analysis.intervals import interval, paired
+from metarl.analysis.intervals import paired, share
 from metarl.studies import Claim, Results, Study, Table, above, at_least
 
 # Whether rewards get their own unit, whether the toll is charged, and whether α and T are steered
@@ -32,7 +32,7 @@ def tabulate(results: Results) -> pd.DataFrame:
         {
             "Method": arm,
             **dict(zip(("Unit", "Toll", "Steering"), ingredients, strict=True)),
-            "Success, %": interval(success(results, arm)),
+            "Success, %": share(success(results, arm), 100),
         }
         for arm, ingredients in ARMS.items()
     )
@@ -56,15 +56,14 @@ STUDY = Study(
         Table(
             "controller_ablation_balance",
             "Success in balancing, ingredient by ingredient",
-            "The share of frozen trials in which the pendulum stays upright, with 95% bootstrap "
-            "intervals.",
+            "The share of frozen trials in which the pendulum stays upright, with 95% intervals.",
             tabulate,
             formats={"Success, %": ".1f"},
             claims=[
                 Claim(
                     "Adaptive balances the pendulum in at least 95% of trials",
                     "Success rate in %",
-                    lambda results: interval(success(results, "Adaptive")),
+                    lambda results: share(success(results, "Adaptive"), 100),
                     at_least(95),
                 ),
                 _toll_helps("Adaptive needs the toll", "Adaptive", "Adaptive without the toll"),

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from metarl.analysis.intervals import Interval, paired
-from metarl.analysis.metrics import ADAPTATION_EPISODES, regret
+from metarl.analysis.regret import adaptation_regret, regret
 from metarl.studies import Results
 
 from .runs import BASELINES
@@ -24,10 +24,6 @@ def learning(results: Results, family: str, method: str, inside: bool = True) ->
 
 def starting_regret(rows: pd.DataFrame) -> pd.Series:
     return rows[rows["episode"] == 0].groupby("seed")["regret"].mean()
-
-
-def adaptation_regret(rows: pd.DataFrame) -> pd.Series:
-    return rows[rows["episode"].between(1, ADAPTATION_EPISODES)].groupby("seed")["regret"].mean()
 
 
 def budget(reptile: Mapping[str, Any]) -> dict[str, int]:

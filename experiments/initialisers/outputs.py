@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 
 from metarl.analysis import plots
 from metarl.analysis.intervals import interval
+from metarl.analysis.regret import adaptation_regret
 from metarl.studies import Results
 
-from .measures import adaptation_regret, budget, learning, ratio, spent, starting_regret
+from .measures import budget, learning, ratio, spent, starting_regret
 from .runs import FAMILIES, METHODS, TRIALS, best_trials
 
 NAMES = {

@@ -7,7 +7,7 @@ from metarl.studies import Figure, Study, Table
 from . import claims, figures, readings, runs
 
 BANDS = "Lines are means over seeds, and bands are 95% bootstrap intervals."
-BRACKETS = "Brackets hold 95% bootstrap intervals."
+BRACKETS = "Brackets hold 95% intervals: Wilson's for a share of seeds, or else bootstrap ones."
 
 STUDY = Study(
     "Kobayashi et al. (2009): meta-parameters from the TD error",

@@ -2,7 +2,7 @@
 
 from operator import sub, truediv
 
-from metarl.analysis.intervals import Interval, interval, paired
+from metarl.analysis.intervals import Interval, paired, share
 from metarl.studies import Claim, Results, above, at_least, below, between
 
 from .measures import (
@@ -34,7 +34,7 @@ def _finds_new_path(meta: str) -> Claim:
     return Claim(
         f"{_subject(meta)} finds the new shortest path",
         "% of seeds that walk it",
-        lambda results: interval(on_shortest_path(results, meta, "steps", changed=True)),
+        lambda results: share(on_shortest_path(results, meta, "steps", changed=True), 100),
         above(50),
     )
 
@@ -44,7 +44,7 @@ def _succeeds_as_printed(meta: str) -> Claim:
     return Claim(
         f"{_subject(meta)} balances the pendulum in {rate}% of trials",
         "Success rate in %",
-        lambda results: interval(success_rate(results, meta)),
+        lambda results: share(success_rate(results, meta), 100),
         between(rate - SUCCESS_MARGIN, rate + SUCCESS_MARGIN),
         paper_value=f"{rate}",
     )
@@ -81,7 +81,7 @@ IN_THE_MAZE = [
     Claim(
         "The fixed learner cannot find the new shortest path",
         "% of seeds that know it",
-        lambda results: interval(on_shortest_path(results, "none", "greedy_steps", changed=True)),
+        lambda results: share(on_shortest_path(results, "none", "greedy_steps", changed=True), 100),
         below(50),
     ),
     Claim(

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from metarl.analysis import plots
-from metarl.analysis.intervals import interval
+from metarl.analysis.intervals import interval, share
 from metarl.envs.maze_layout import Grid
 from metarl.studies import Results
 
@@ -114,7 +114,7 @@ def accumulated_reward(results: Results) -> tuple[Figure, pd.DataFrame]:
 def maze_table(results: Results) -> pd.DataFrame:
     def row(meta: str) -> dict[str, object]:
         shares = {
-            name: interval(measures.on_shortest_path(results, meta, column, changed))
+            name: share(measures.on_shortest_path(results, meta, column, changed), 100)
             for name, (column, changed) in PATH_SHARES.items()
         }
         total = interval(measures.total_steps(results, meta))
@@ -134,7 +134,7 @@ def balance_table(results: Results) -> pd.DataFrame:
         return {
             "Method": METHODS[meta],
             "The paper, %": measures.PAPER_SUCCESS[meta],
-            "Ours, %": interval(rates),
+            "Ours, %": share(rates, 100),
             "Seeds under 10%": int((rates < 10).sum()),
             "Seeds over 90%": int((rates > 90).sum()),
             "Diverged": len(results.diverged(("balance", meta))),

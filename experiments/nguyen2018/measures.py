@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from metarl.analysis.metrics import ADAPTATION_EPISODES, regret, task_columns
+from metarl.analysis import regret as regrets
 from metarl.studies import Results
 
 FINAL_EPISODES = 5
@@ -16,7 +16,7 @@ def learning(results: Results, k: int) -> pd.DataFrame:
     """The episodes on the test tasks, with their regret."""
     rows = results.episodes(run_of(k))
     rows = rows[(rows["phase"] == "learn") & (rows["tasks_seen"] == k)]
-    return rows.assign(regret=regret(rows, results.config(run_of(k))))
+    return rows.assign(regret=regrets.regret(rows, results.config(run_of(k))))
 
 
 def mean_regret(results: Results, k: int, first: int, last: int) -> pd.Series:
@@ -30,12 +30,12 @@ def starting_regret(results: Results, k: int) -> pd.Series:
 
 
 def adaptation_regret(results: Results, k: int) -> pd.Series:
-    return mean_regret(results, k, 1, ADAPTATION_EPISODES)
+    return regrets.adaptation_regret(learning(results, k))
 
 
 def regret_by_task(results: Results, k: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """At the start, and over the last five episodes. Seeds are rows, and tasks are columns."""
-    rows, tasks = learning(results, k), task_columns(results.config(run_of(k)))
+    rows, tasks = learning(results, k), regrets.task_columns(results.config(run_of(k)))
     start = rows[rows["episode"] == 0]
     end = rows[rows["episode"] > max(0, rows["episode"].max() - FINAL_EPISODES)]
     return start.pivot_table("regret", "seed", tasks), end.pivot_table("regret", "seed", tasks)

@@ -11,6 +11,6 @@ RUNS = {
 QUICK = [
     "paper_seeds=3",
     "meta.episodes_per_task=3",
-    "trainer.episodes=6",
+    "trainer.episodes=20",
     "env.test_tasks.length=[0.5,1.5]",
 ]

@@ -1,11 +1,13 @@
 """How much Reptile's result owes to the settings that its paper leaves open."""
 
+from operator import sub
+
 import pandas as pd
 from matplotlib.figure import Figure as Picture
 
 from metarl.analysis import plots
 from metarl.analysis.intervals import interval, paired
-from metarl.studies import Figure, Results, Study, Table
+from metarl.studies import Figure, Results, RunKey, Study, Table
 
 SHARED = ["algo=ddpg", "env=pendulum", "meta=reptile", "trainer.episodes=20"]
 SEEDS = ["seed=paper", "paper_seeds=8"]
@@ -19,13 +21,18 @@ VARIED: dict[str, tuple[str, list[float]]] = {
 REGRETS = {"Starting regret": "starting_regret", "Adaptation regret": "adaptation_regret"}
 
 
+def regrets(results: Results, key: RunKey) -> pd.DataFrame:
+    """A run of under 20 episodes has no adaptation regret."""
+    return results[key].metrics.reindex(columns=list(REGRETS.values()))
+
+
 def settings(results: Results, key: str) -> dict[float, pd.DataFrame]:
     """The metrics for each value of the key, the default among them."""
     config = results.config("default")
     whole_task = config["meta"]["episodes_per_task"] * config["env"]["max_steps"]
-    found = {value: results[key, value].metrics for value in VARIED[key][1]}
+    found = {value: regrets(results, (key, value)) for value in VARIED[key][1]}
     return dict(
-        sorted((found | {config["meta"][key] or whole_task: results["default"].metrics}).items())
+        sorted((found | {config["meta"][key] or whole_task: regrets(results, "default")}).items())
     )
 
 
@@ -49,14 +56,14 @@ def draw(results: Results) -> tuple[Picture, pd.DataFrame]:
 
 
 def tabulate(results: Results) -> pd.DataFrame:
-    default = results["default"].metrics["adaptation_regret"]
+    default = regrets(results, "default")["adaptation_regret"]
     return pd.DataFrame(
         {
             "Setting": "The defaults" if key == "default" else "meta.{}={}".format(*key),
-            **{name: interval(job.metrics[metric]) for name, metric in REGRETS.items()},
-            "Change": paired(lambda a, b: a - b, job.metrics["adaptation_regret"], default),
+            **{name: interval(regrets(results, key)[metric]) for name, metric in REGRETS.items()},
+            "Change": paired(sub, regrets(results, key)["adaptation_regret"], default),
         }
-        for key, job in results.items()
+        for key in results
     )
 
 
@@ -77,7 +84,7 @@ STUDY = Study(
     quick=[
         "paper_seeds=2",
         "meta.episodes_per_task=2",
-        "trainer.episodes=2",
+        "trainer.episodes=20",
         "env.test_tasks.length=1.0",
     ],
     fixed=[*(f"meta.{key}" for key in VARIED), "trainer.evaluate", "env.optimum"],

@@ -1,4 +1,4 @@
-"""Bootstrap intervals over seeds."""
+"""95% intervals over seeds: the percentile bootstrap, and Wilson's interval for a share."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,9 +10,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RESAMPLES = 2000
+SHARES = {"success", "success_rate", "diverged"}  # the columns and metrics that run from 0 to 1
+AGREEING_SEEDS = 6  # the fewest whose range is a 95% interval for their median
+_Z_SQUARED = 1.959963984540054**2
+_COLUMNS_AT_ONCE, _DRAWS_AT_ONCE = 512, 1_000_000  # these bound the memory
 
 
 class Interval(NamedTuple):
+    """The ends are NaN where the seeds are too few to give any."""
+
     value: float
     low: float
     high: float
@@ -20,7 +26,9 @@ class Interval(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         value, low, high = (format(x, spec) if spec else brief(x) for x in self[:3])
-        return f"{value} [{low}, {high}]" if self.seeds > 1 else value
+        if self.low < self.high:
+            return f"{value} [{low}, {high}]"
+        return value + " (no spread)" * bool(self.low == self.high)
 
 
 def brief(number: float) -> str:
@@ -29,24 +37,26 @@ def brief(number: float) -> str:
 
 
 def interval(samples: ArrayLike, statistic: Callable[..., Any] = np.mean) -> Interval:
-    """The statistic and its 95% percentile interval. One seed gives no interval, so NaN ends.
+    """The statistic and its interval. Seeds with a NaN are not counted.
 
     `samples` has the seeds on axis 0, so further columns stay paired when seeds are resampled.
-    `statistic(samples, axis=0)` must give one number. Seeds with a NaN are not counted.
+    `statistic(samples, axis=0)` must give one number.
     """
     values = np.asarray(samples, float)
     values = values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
-    count = len(values)
-    if count < 2:
-        return Interval(
-            float(statistic(values, axis=0)) if count else np.nan, np.nan, np.nan, count
-        )
-    rng = np.random.default_rng(0)
-    estimates = [
-        statistic(values[rng.integers(count, size=count)], axis=0) for _ in range(RESAMPLES)
-    ]
-    low, high = np.percentile(estimates, [2.5, 97.5])
-    return Interval(float(statistic(values, axis=0)), float(low), float(high), count)
+    return _estimate(lambda draws: [statistic(values[each], axis=0) for each in draws], len(values))
+
+
+def share(samples: ArrayLike, whole: float = 1.0) -> Interval:
+    """The mean of values from 0 to `whole`, such as whether each seed succeeded."""
+    values = np.asarray(samples, float)
+    value, low, high = whole * column_bands(values[:, None] / whole, shares=True)[0]
+    return Interval(float(value), float(low), float(high), int((~np.isnan(values)).sum()))
+
+
+def metric_interval(values: "pd.Series") -> Interval:
+    """The mean of a column of a job's metrics."""
+    return share(values) if values.name in SHARES else interval(values)
 
 
 def paired(combine: Callable[..., Any], *samples: "pd.Series") -> Interval:
@@ -60,12 +70,110 @@ def paired(combine: Callable[..., Any], *samples: "pd.Series") -> Interval:
         return interval(table, lambda values, axis: combine(*values.mean(axis)))
 
 
+def interquartile_mean(values: np.ndarray, is_share: bool = False) -> Interval:
+    """The mean without the lowest and highest quarters, rounded down to whole seeds."""
+    count = len(values)
+    middle = slice(count // 4, count - count // 4)
+    found = _estimate(lambda draws: np.sort(values[draws])[:, middle].mean(axis=1), count)
+    return _as_share(found) if is_share else found
+
+
+def probability_of_improvement(values: np.ndarray, others: np.ndarray) -> Interval:
+    """The chance that a seed of the first run scores above one of the other. A tie counts half."""
+    others = np.sort(others)
+    below, level = (np.searchsorted(others, values, side) for side in ("left", "right"))
+
+    def chances(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        among_lowest = np.pad(_times_drawn(theirs).cumsum(axis=1), [(0, 0), (1, 0)])
+        beaten = (among_lowest[:, below] + among_lowest[:, level]) / 2
+        return np.take_along_axis(beaten, ours, axis=1).mean(axis=1) / len(others)
+
+    return _as_share(_estimate(chances, len(values), len(others)))
+
+
 def band(rows: "pd.DataFrame", x: str, y: str) -> "pd.DataFrame":
     """For each `x`, an Interval's fields for the mean of `y`. A seed's rows are averaged first."""
     import pandas as pd
 
-    from metarl.analysis.bands import column_bands
-
     table = rows.groupby(["seed", x])[y].mean().unstack(x)
-    found = pd.DataFrame(column_bands(table.to_numpy(float)), table.columns, Interval._fields[:3])
+    bands = column_bands(table.to_numpy(float), shares=y in SHARES)
+    found = pd.DataFrame(bands, table.columns, Interval._fields[:3])
     return found.assign(seeds=table.count()).reset_index()
+
+
+def column_bands(table: np.ndarray, shares: bool = False) -> np.ndarray:
+    """For a table [seed, column], each column's mean, low and high. NaN is a missing value."""
+    present, values = ~np.isnan(table), np.nan_to_num(table)
+    seeds, bands = present.sum(0), np.full((table.shape[1], 3), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        bands[:, 0] = values.sum(0) / seeds
+        for start in range(0, table.shape[1] if len(table) > 1 else 0, _COLUMNS_AT_ONCE):
+            part = slice(start, start + _COLUMNS_AT_ONCE)
+
+            def means(draws: np.ndarray, part: slice = part) -> np.ndarray:
+                times = _times_drawn(draws).astype(float)
+                return times @ values[:, part] / (times @ present[:, part])
+
+            bands[part, 1:] = _ends(_bootstrap(means, len(table)), seeds[part]).T
+        if shares:
+            all_or_nothing = np.isin(values, [0, 1]).all(axis=0)
+            ends = _widened(bands[:, 0], bands[:, 1], bands[:, 2], seeds)
+            bands[:, 1:] = np.where(all_or_nothing, _wilson(bands[:, 0], seeds), ends).T
+    bands[seeds < 2, 1:] = np.nan
+    return bands
+
+
+def _estimate(statistic: Callable[..., Any], *counts: int) -> Interval:
+    seeds, ends = min(counts), np.full(2, np.nan)
+    value = statistic(*(np.arange(count)[None] for count in counts))[0] if seeds else np.nan
+    if seeds > 1:
+        estimates = _bootstrap(statistic, *counts)
+        if not np.isnan(estimates).any():
+            ends = _ends(estimates[:, None], np.array([seeds]))[:, 0]
+    return Interval(float(value), float(ends[0]), float(ends[1]), seeds)
+
+
+def _bootstrap(statistic: Callable[..., Any], *counts: int) -> np.ndarray:
+    """A row for each resample. `statistic` takes the drawn indices [resample, count] of each of
+    several independent samples.
+    """
+    streams = [(np.random.default_rng(number), count) for number, count in enumerate(counts)]
+    block = max(1, _DRAWS_AT_ONCE // max(counts))
+    sizes = [min(block, RESAMPLES - start) for start in range(0, RESAMPLES, block)]
+    return np.concatenate(
+        [statistic(*(rng.integers(n, size=(size, n)) for rng, n in streams)) for size in sizes]
+    )
+
+
+def _times_drawn(draws: np.ndarray) -> np.ndarray:
+    places = draws + draws.shape[1] * np.arange(len(draws))[:, None]
+    return np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape)
+
+
+def _ends(estimates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """As [2, column]. A few seeds that happen to agree give no interval, rather than a point."""
+    percentile = np.nanpercentile if np.isnan(estimates).any() else np.percentile  # far quicker
+    ends = np.full((2, len(seeds)), np.nan)
+    ends[:, seeds > 1] = percentile(estimates[:, seeds > 1], [2.5, 97.5], axis=0)
+    agree = np.isclose(*ends, rtol=1e-13, atol=0)
+    return np.where(agree, np.where(seeds < AGREEING_SEEDS, np.nan, ends[0]), ends)
+
+
+def _wilson(value: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Wilson's (1927) score interval, as [2, column]."""
+    reach = np.sqrt(_Z_SQUARED * (seeds * value * (1 - value) + _Z_SQUARED / 4))
+    ends = (seeds * value + _Z_SQUARED / 2 + np.outer([-1, 1], reach)) / (seeds + _Z_SQUARED)
+    return ends.round(15).clip(0, 1)
+
+
+def _widened(value: Any, low: Any, high: Any, seeds: Any) -> tuple[Any, Any]:
+    """Resampling cannot draw a failure that no seed met. So allow for as many unseen seeds at 0,
+    or at 1, as Wilson's interval does when all agree.
+    """
+    unseen = _Z_SQUARED / (seeds + _Z_SQUARED)
+    return np.fmin(low, value * (1 - unseen)), np.fmax(high, value + (1 - value) * unseen)
+
+
+def _as_share(found: Interval) -> Interval:
+    low, high = _widened(*found) if found.seeds > 1 else found[1:3]
+    return found._replace(low=float(low), high=float(high))

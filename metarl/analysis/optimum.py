@@ -6,6 +6,7 @@ be had: the grid's error can only leave it slightly below the optimum.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -32,10 +33,14 @@ def pendulum(env_config: dict[str, Any], task: dict[str, Any]) -> float:
 @cache
 def _cached(env: Pendulum, body: tuple[float, ...]) -> float:
     path = cache_folder() / "optima" / digest(repr((code_digests([solve]), env, body)))[:24]
-    if not path.exists():
-        with whole_file(path) as draft:
-            draft.write_text(repr(solve(env, body)))
-    return float(path.read_text())
+    with suppress(OSError, ValueError):
+        text, checksum = path.read_text().split()
+        if checksum == digest(text):
+            return float(text)
+    found = solve(env, body)
+    with whole_file(path) as draft:
+        draft.write_text(f"{found!r} {digest(repr(found))}")
+    return found
 
 
 def solve(env: Pendulum, body: tuple[float, ...]) -> float:

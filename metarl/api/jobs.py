@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from metarl.config.compose import compose
+from metarl.config.optimum import is_foreign
 from metarl.config.plan import Plan, make_plan
 from metarl.errors import UserError
 from metarl.execution.jobs import Job, Launcher, prepare, train
@@ -32,6 +34,10 @@ def carry_out(
     jobs = prepare(plans)
     with Mirror(jobs, job_type, group=getattr(launcher, "name", None)) as mirror:
         train(jobs, [mirror], launcher)
+    for job in jobs:
+        if is_foreign(job.plan.settings["env"]["optimum"]) and not job.error:
+            with suppress(Exception):  # whoever asks for the metrics meets the error again
+                _ = job.metrics  # this keeps the optimal returns, which readers may not compute
     return jobs
 
 

@@ -9,13 +9,15 @@ from pathlib import Path
 import pandas as pd
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from metarl.analysis.intervals import interval
+from metarl.analysis.direction import UNSAID, directions
+from metarl.analysis.intervals import metric_interval
 from metarl.analysis.metrics import run_metrics
 from metarl.analysis.tables import write_csv
 from metarl.config.overrides import override_key
 from metarl.config.plan import Plan
 from metarl.errors import one_line
 from metarl.execution.jobs import Job
+from metarl.store.run import Run
 from metarl.store.status import SUMMARY
 from metarl.store.unfinished import Unfinished
 
@@ -44,7 +46,7 @@ class Entry:
             if not job.error:
                 self.metrics = job.metrics
             elif finished := set(self.seeds) - set(Unfinished(job.run).among(self.seeds)):
-                self.metrics = run_metrics(job.run, sorted(finished))
+                self.metrics = run_metrics(job.run, sorted(finished), job.plan.settings)
         except Exception as error:
             self.error = self.error or error
 
@@ -85,29 +87,44 @@ def write_summary(folder: Path, entries: Sequence[Entry]) -> None:
     write_csv(table, folder / SUMMARY)
 
 
-def describe(entries: Sequence[Entry], objective: str, lower_wins: bool, folder: Path) -> str:
+def describe(
+    entries: Sequence[Entry], objective: str, lower_wins: bool | None, folder: Path
+) -> str:
+    """With no `lower_wins`, each job's env decides, and the two directions are ranked apart."""
     states = [entry.status(seed) for entry in entries for seed in entry.seeds]
     counts = {state: states.count(state) for state in ("trained", "reused", "failed")}
     tally = ", ".join(f"{n} {state}" for state, n in counts.items() if n or state != "failed")
     if diverged := sum(_diverged(entry) for entry in entries):
         tally += f"; {diverged} diverged"
     lines = [f"{_some(len(entries), 'job')}, {_some(len(states), 'seed')} ({tally})"]
+    scored = {e: Run(e.run) for e in entries if e.run and not e.error and objective in e.metrics}
+    seeds = {run: entry.seeds for entry, run in scored.items()}
+    lower = directions(objective, seeds) if lower_wins is None else dict.fromkeys(seeds, lower_wins)
+    for direction in (True, False, None):
+        if group := [entry for entry, run in scored.items() if lower[run] is direction]:
+            lines += _ranking(group, swept_keys(entries), objective, direction)
+    return "\n".join([*lines, f"The summary is in {folder / SUMMARY}"])
 
+
+def _ranking(
+    entries: list[Entry], keys: Sequence[str], objective: str, lower_wins: bool | None
+) -> list[str]:
     def rank(entry: Entry) -> float:
         score = entry.score(objective)
         return math.inf if math.isnan(score) else score if lower_wins else -score
 
-    keys = swept_keys(entries)
-    ranked = sorted((e for e in entries if not e.error and objective in e.metrics), key=rank)
-    if shown := ranked[:JOBS_SHOWN]:
-        lines.append(f"Best first by {objective} (mean over seeds, 95% bootstrap interval):")
-    width = max((len(entry.label(keys)) for entry in shown), default=0)
+    if lower_wins is None:
+        lines = [f"Not ranked by {objective}: {UNSAID}"]
+    else:
+        entries, way = sorted(entries, key=rank), "lower" if lower_wins else "higher"
+        lines = [f"Best first by {objective} ({way} is better; mean over seeds, 95% interval):"]
+    shown = entries[:JOBS_SHOWN]
+    width = max(len(entry.label(keys)) for entry in shown)
     for entry in shown:
         note = f"  ({_diverged(entry)} diverged)" * bool(_diverged(entry))
-        lines.append(f"  {entry.label(keys):<{width}}  {interval(entry.metrics[objective])}{note}")
-    if len(ranked) > len(shown):
-        lines.append(f"  and {len(ranked) - len(shown)} more")
-    return "\n".join([*lines, f"The summary is in {folder / SUMMARY}"])
+        found = metric_interval(entry.metrics[objective])
+        lines.append(f"  {entry.label(keys):<{width}}  {found}{note}")
+    return lines + [f"  and {len(entries) - len(shown)} more"] * (len(entries) > len(shown))
 
 
 def list_failures(failed: Sequence[Entry], entries: Sequence[Entry]) -> str:

@@ -13,7 +13,8 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from metarl.analysis.metrics import METRICS, lower_is_better
+from metarl.analysis.direction import UNSAID, lower_is_better
+from metarl.analysis.metrics import METRICS
 from metarl.api.jobs import carry_out
 from metarl.api.summary import Entry, describe, list_failures, write_summary
 from metarl.config.compose import to_plain
@@ -37,9 +38,10 @@ class Sweep:
         if self._objective not in METRICS:
             raise UserError(f"objective={self._objective}: must be one of {', '.join(METRICS)}")
         self._tuning = "direction" in config.hydra.sweeper
-        self._lower_wins = lower_is_better(self._objective, config.env)
-        if self._tuning:
-            self._lower_wins = self._direct()
+        typed = any("hydra.sweeper.direction=" in each for each in config.hydra.overrides.hydra)
+        # Optuna's default is to minimise, so a YAML file that says the same cannot be told from it.
+        self._directed = typed or "maximize" in str(config.hydra.sweeper.get("direction"))
+        self._lower_wins = self._direct() if self._tuning else None
 
     def sweep(self, arguments: list[str]) -> None:
         """As a sweeper, called by Hydra."""
@@ -69,6 +71,13 @@ class Sweep:
         if not self._entries and len(causes) == 1 and entries[0].error:  # no job's own fault
             raise entries[0].error
         planned = {entry: entry.plan for entry in entries if entry.plan}
+        if self._tuning and not self._directed:
+            ways = {lower_is_better(self._objective, p.settings["env"]) for p in planned.values()}
+            if ways - {self._lower_wins}:
+                raise UserError(
+                    f"objective={self._objective}: the trials' envs disagree on whether more steps "
+                    "are better; tune each env alone, or set hydra.sweeper.direction"
+                )
         overrides = [entry.overrides for entry in planned]
         self._launcher.overrides_of = lambda part: overrides[part.job]
         if planned:
@@ -108,8 +117,10 @@ class Sweep:
     def _direct(self) -> bool:
         """Whether the tuner minimises. Optuna does by default, which suits only some metrics."""
         hydra = self._config.hydra
-        typed = any("hydra.sweeper.direction=" in each for each in hydra.overrides.hydra)
-        if not typed and not self._lower_wins:
+        lower_wins = lower_is_better(self._objective, self._config.env)
+        if not self._directed and not lower_wins:
+            if lower_wins is None:
+                raise UserError(f"objective={self._objective}: {UNSAID}")
             hydra.sweeper.direction = "maximize"
         direction = getattr(hydra.sweeper.direction, "name", hydra.sweeper.direction)
         if direction not in ("minimize", "maximize"):

@@ -1,6 +1,6 @@
 """A job's result in brief."""
 
-from metarl.analysis.intervals import interval
+from metarl.analysis.intervals import metric_interval
 from metarl.execution.jobs import Job
 
 
@@ -10,7 +10,8 @@ def describe(job: Job) -> str:
     if diverged := metrics["diverged"].sum():
         counts += f"; {diverged} diverged and not in the means"
     lines = [f"{job.plan.name}: {seeds} seed{'s' * (seeds > 1)} ({counts})"]
-    lines += [f"  {name:<18} {interval(metrics[name])}" for name in metrics if name != "diverged"]
+    shown = metrics.drop(columns="diverged")
+    lines += [f"  {name:<18} {metric_interval(shown[name])}" for name in shown]
     if seeds > 1:
-        lines.append("  (means over seeds, with 95% bootstrap intervals)")
+        lines.append("  (means over seeds, with 95% intervals)")
     return "\n".join([*lines, f"Results are in {job.run.path}"])

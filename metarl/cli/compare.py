@@ -2,6 +2,10 @@
 
 from argparse import ArgumentParser
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from metarl.inspection.comparison import Comparison
 
 MOST_LINES = 20
 
@@ -15,7 +19,12 @@ def main(arguments: list[str]) -> None:
     add = parser.add_argument
     add("folders", nargs="+", metavar="DIR", help="a run, a sweep, or a whole results folder")
     add("--metric", default="final_return", help="what to rank by; default: %(default)s")
-    add("--curve", metavar="COLUMN", help="what to draw from episodes.csv; default: by the metric")
+    add("--better", choices=("higher", "lower"), help="default: as the metric and the env say")
+    add(
+        "--curve",
+        metavar="COLUMN",
+        help="what to draw from episodes.csv or updates.csv; default: by the metric",
+    )
     add(
         "--baseline",
         metavar="RUN",
@@ -25,11 +34,22 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
 
     from metarl.inspection.comparison import compare  # imported late, so that --help is quick
-    from metarl.inspection.comparison_files import comparison_text, default_folder, write_comparison
+    from metarl.inspection.comparison_files import default_folder
 
-    comparison = compare(options.folders, options.metric, options.baseline)
-    folder = options.out or default_folder(comparison)
-    figures = write_comparison(comparison, folder, options.curve)
+    lower_wins = options.better and options.better == "lower"
+    comparisons = compare(options.folders, options.metric, options.baseline, lower_wins)
+    for comparison in comparisons:
+        folder = options.out or default_folder(comparison)
+        if len(comparisons) > 1:
+            print(f"\nThe runs in which {comparison.direction}:")
+            folder /= comparison.direction.replace(" ", "_")
+        _report(comparison, folder, options.curve)
+
+
+def _report(comparison: "Comparison", folder: Path, curve: str | None) -> None:
+    from metarl.inspection.comparison_files import comparison_text, write_comparison
+
+    figures = write_comparison(comparison, folder, curve)
     texts = comparison_text(comparison)
     rows = [list(texts), *texts.head(MOST_LINES).to_numpy()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

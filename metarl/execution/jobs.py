@@ -43,7 +43,7 @@ class Job:
         """A row for each of the plan's seeds."""
         from metarl.analysis.metrics import run_metrics
 
-        return run_metrics(self.run, self.plan.seeds)
+        return run_metrics(self.run, self.plan.seeds, self.plan.settings)
 
 
 class Launcher(Protocol):

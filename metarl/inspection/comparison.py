@@ -1,7 +1,7 @@
 """Runs ranked on one metric, with warnings about whatever makes the ranking unfair."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metarl.analysis.intervals import Interval
-from metarl.analysis.metrics import lower_is_better
+from metarl.analysis.direction import UNSAID, directions
+from metarl.analysis.intervals import (
+    SHARES,
+    Interval,
+    interquartile_mean,
+    probability_of_improvement,
+)
 from metarl.errors import UserError
 from metarl.inspection.folders import select
 from metarl.inspection.loading import metrics_of
-from metarl.inspection.ranking import interquartile_mean, probability_of_improvement
-from metarl.inspection.settings import labels, telling_settings
+from metarl.inspection.settings import differing_envs, labels, telling_settings
 from metarl.store.run import Run
 
 FEW_SEEDS = 5
@@ -49,7 +53,7 @@ class Comparison:
     def caption(self) -> str:
         return (
             f"Ranked by the interquartile mean of {self.metric} over seeds ({self.direction}), "
-            "with 95% bootstrap intervals. P(improvement) is the chance that a seed does better "
+            "with 95% intervals. P(improvement) is the chance that a seed does better "
             f"than a seed of: {self.reference.label}."
         )
 
@@ -64,9 +68,15 @@ class Comparison:
 
 
 def compare(
-    folders: Sequence[str | Path], metric: str, baseline: str | Path | None = None
-) -> Comparison:
-    """The reference is `baseline`, or else the one run with no meta method, or else the best."""
+    folders: Sequence[str | Path],
+    metric: str,
+    baseline: str | Path | None = None,
+    lower_wins: bool | None = None,
+) -> list[Comparison]:
+    """One comparison, or two if less of the metric is better for some runs and more for others.
+
+    The reference is `baseline`, or else the one run with no meta method, or else the best.
+    """
     named = select([baseline] if baseline else [])
     if len(named) > 1:
         raise UserError(f"--baseline must be one run, but {baseline} holds {len(named)}")
@@ -81,31 +91,53 @@ def compare(
     if not named.keys() <= set(runs):
         raise UserError(f"the baseline has no finished seed with {metric}")
 
-    lower_wins = any(lower_is_better(metric, run.config["env"]) for run in runs)
+    seeds = {run: found[run].index.tolist() for run in runs}
+    lower = directions(metric, seeds) if lower_wins is None else dict.fromkeys(runs, lower_wins)
+    unsaid = [run for run in runs if lower[run] is None]
+    advice = f"{UNSAID}, or give compare --better higher or lower"
+    if len(unsaid) == len(runs) or named.keys() & unsaid:
+        raise UserError(f"{metric} cannot be ranked: {advice}")
+    absent = {
+        "with no finished seed": len(chosen) - len(found),
+        f"with no {metric}": len(found) - len(runs),
+        f"where {advice}": len(unsaid),
+    }
+    notes = [f"Left out: {n} run{'s' * (n > 1)} {why}." for why, n in absent.items() if n]
+    groups = {wins: {r: found[r] for r in runs if lower[r] is wins} for wins in (True, False)}
+    return [
+        _ranked(group, metric, wins, next(iter(named), None), notes)
+        for wins, group in groups.items()
+        if group
+    ]
+
+
+def _ranked(
+    found: Mapping[Run, pd.DataFrame],
+    metric: str,
+    lower_wins: bool,
+    baseline: Run | None,
+    notes: list[str],
+) -> Comparison:
     sign = -1 if lower_wins else 1
-    values = {run: found[run][metric].dropna().to_numpy(float) for run in runs}
-    scores = {run: interquartile_mean(values[run]) for run in runs}
+    values = {run: found[run][metric].dropna().to_numpy(float) for run in found}
+    scores = {run: interquartile_mean(values[run], metric in SHARES) for run in found}
 
     def standing(run: Run) -> tuple[bool, float]:
-        lost = 1 - len(values[run]) / len(chosen[run])  # the survivors alone would flatter it
+        lost = 1 - len(values[run]) / len(found[run])  # the survivors alone would flatter it
         return lost > TRIMMED_SHARE, np.nan_to_num(-sign * scores[run].value, nan=np.inf)
 
-    runs.sort(key=standing)
+    runs = sorted(found, key=standing)
     plain = [run for run in runs if not _has_method(run)]
-    reference = next(iter(named), plain[0] if len(plain) == 1 else runs[0])
+    reference = baseline if baseline in found else plain[0] if len(plain) == 1 else runs[0]
     settings, entries = telling_settings(runs), []
     for run, label in zip(runs, labels(settings), strict=True):
         chance = probability_of_improvement(sign * values[run], sign * values[reference])
         improvement = None if run == reference else chance
-        diverged = int(found[run]["diverged"].sum())
-        entries.append(Entry(run, chosen[run], label, scores[run], improvement, diverged))
-
-    absent = {"no finished seed": len(chosen) - len(found), f"no {metric}": len(found) - len(runs)}
-    warnings = [f"Left out: {n} run{'s' * (n > 1)} with {why}." for why, n in absent.items() if n]
-    warnings += _warnings(entries)
-    known.remove(metric)
-    referred = entries[runs.index(reference)]
-    return Comparison(metric, lower_wins, entries, settings, referred, known, warnings)
+        seeds, diverged = found[run].index.tolist(), int(found[run]["diverged"].sum())
+        entries.append(Entry(run, seeds, label, scores[run], improvement, diverged))
+    others = list(dict.fromkeys(name for run in runs for name in found[run] if name != metric))
+    referred, warnings = entries[runs.index(reference)], [*notes, *_warnings(entries)]
+    return Comparison(metric, lower_wins, entries, settings, referred, others, warnings)
 
 
 def _has_method(run: Run) -> bool:
@@ -129,8 +161,11 @@ def _warnings(entries: Sequence[Entry]) -> Iterator[str]:
     }
     if len(lengths) > 1:
         yield f"The runs have unequal lengths ({_some(sorted(lengths))}); each counts in full."
-    if len({repr(config["env"] | {"train_tasks": None}) for config in configs}) > 1:
-        yield "The runs differ in their env or test tasks, so some may have had it easier."
+    if keys := differing_envs([entry.run for entry in entries]):
+        yield (
+            f"The runs differ in their env or test tasks ({_some(keys)}), so some may have had "
+            "it easier."
+        )
     if diverged := sum(entry.diverged for entry in entries):
         yield (
             f"Seeds that diverged ({diverged}) have no score. A run that lost over a quarter of "

@@ -11,43 +11,60 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from metarl.analysis import plots
+from metarl.analysis.curves import Curves, Reader, seed_curves, whole_episodes
 from metarl.analysis.intervals import brief
 from metarl.errors import UserError
 from metarl.inspection.comparison import Comparison, Entry
 from metarl.inspection.settings import labels, shown, swept_numbers
+from metarl.store.run import UPDATE_KEYS, Run
 
 MOST_CURVES, MOST_RANKS, MOST_POINTS, MOST_TICKS = 8, 20, 100, 12
 GREY, *PALETTE = plots.COLOURS.values()
-CURVE_OF_METRIC = {"total_steps": "steps", "success_rate": "success", "final_return": "return"}
+CURVE_OF_METRIC = {"total_steps": "steps", "success_rate": "success"}
+CURVE_OF_METRIC |= dict.fromkeys(["final_return", "total_return"], "return")
 
 
 def curves(comparison: Comparison, column: str | None) -> tuple[Figure, pd.DataFrame]:
     """Learning on the test tasks, from the last checkpoint. Also returns the plotted numbers."""
     entries = _leaders(comparison, MOST_CURVES)
-    learning = [_learning(entry) for entry in entries]
-    known = [name for name in learning[0] if all(name in rows for rows in learning)]
-    known = list(learning[0][known].select_dtypes("number"))
-    if column and column not in known:
-        raise UserError(f"--curve {column} is not a column of these runs; try {', '.join(known)}")
-    usual = CURVE_OF_METRIC.get(comparison.metric, "eval_return")
-    column = column or (usual if usual in known else "return")
+    offered = [_columns(entry) for entry in entries]
+    if not column:
+        usual = CURVE_OF_METRIC.get(comparison.metric, "eval_return")
+        column = usual if all(usual in own for own in offered) else "return"
+    elif not any(column in own for own in offered):
+        known = ", ".join(dict.fromkeys(name for own in offered for name in own))
+        raise UserError(f"--curve {column} is not a column of these runs; try {known}")
     x = "env_steps" if any(each.run.config["trainer"]["steps"] for each in entries) else "episode"
-    width = max(1, math.ceil(np.nan_to_num(pd.concat(learning)[x].max()) / MOST_POINTS))
+
+    def read(phase: str, x: str) -> list[Curves | None]:
+        return [
+            seed_curves(e.run, e.seeds, own[column], x, [column], MOST_POINTS).get(phase)
+            if column in own
+            else None
+            for e, own in zip(entries, offered, strict=True)
+        ]
+
+    found, where = read("learn", x), ""
+    if not any(found) and Run.updates in (own.get(column) for own in offered):
+        x, where = "env_steps", " of meta-training"
+        found = read("meta_train", x)
 
     figure, [axes] = plots.new_figure()
-    numbers = []
-    for entry, rows, colour in zip(entries, learning, _colours(comparison, entries), strict=True):
-        if len(rows):
-            ends = np.minimum(np.ceil(rows[x] / width) * width, rows[x].max())
-            binned = rows.assign(**{x: ends})
-            numbers.append(plots.curve(axes, binned, x, column, _wrapped(entry.label), colour))
-    binning = f" (means over each {width:,})" * (width > 1)
-    axes.set(xlabel=x.replace("_", " ") + binning, ylabel=plots.literal(column))
+    numbers, drawn = [], []
+    for entry, own, colour in zip(entries, found, _colours(comparison, entries), strict=True):
+        if own:
+            rows, marker = own.means.reset_index(), "o" * (own.means.index.levshape[1] == 1)
+            label = _wrapped(entry.label)
+            numbers.append(plots.curve(axes, rows, x, column, label, colour, marker=marker))
+            drawn.append(entry)
+    widths = " or ".join(f"{width:,}" for width in sorted({own.width for own in found if own}))
+    binning = f" (means over each {widths})" * (widths not in ("", "1"))
+    axes.set(xlabel=x.replace("_", " ") + where + binning, ylabel=plots.literal(column))
     axes.locator_params(axis="x", integer=True)
     plotted = pd.concat(numbers) if numbers else pd.DataFrame(columns=["value"])
     if 0 < 20 * plotted["value"].min() < plotted["value"].max():
         plots.log_axis(axes, "y")
-    _title(axes, "Means over seeds, with 95% bands", comparison, entries)
+    _title(axes, "Means over seeds, with 95% bands", comparison, drawn)
     plots.legend(figure)
     return figure, plotted
 
@@ -153,10 +170,14 @@ def _leaders(comparison: Comparison, most: int) -> list[Entry]:
     )
 
 
-def _learning(entry: Entry) -> pd.DataFrame:
-    rows = entry.run.episodes(entry.seeds)
-    rows = rows[(rows["phase"] == "learn") & ~rows["seed"].isin(entry.run.diverged(entry.seeds))]
-    return rows[rows["tasks_seen"] == rows["tasks_seen"].max()]
+def _columns(entry: Entry) -> dict[str, Reader]:
+    """What can be drawn, and the table that holds it."""
+    return {
+        name: read
+        for read in (Run.updates, whole_episodes)
+        for name in read(entry.run, entry.seeds[:1]).select_dtypes("number")
+        if name not in UPDATE_KEYS
+    }
 
 
 def _colours(comparison: Comparison, entries: Sequence[Entry]) -> list[str]:

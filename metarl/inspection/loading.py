@@ -7,21 +7,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metarl.analysis.metrics import run_metrics, seed_metrics
+from metarl.analysis.episodes import BYTES_AT_ONCE, seed_bytes
+from metarl.analysis.metrics import applicable, run_metrics, seed_metrics
+from metarl.config.optimum import is_foreign
 from metarl.errors import UserError
 from metarl.inspection.folders import Selection, select
 from metarl.inspection.settings import GROUPS, differing, settings_table
-from metarl.store.run import EPISODES, Run
-
-BATCH_BYTES = 32 * 2**20
+from metarl.store.run import Run
 
 
-def load(*folders: str | Path, metrics: bool = False, settings: Sequence[str] = ()) -> pd.DataFrame:
-    """The episodes of run, results or sweep folders; with `metrics`, a row for each seed instead.
+def load(
+    *folders: str | Path, metrics: bool = False, updates: bool = False, settings: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The episodes of run, results or sweep folders. With `metrics`, a row for each seed instead;
+    with `updates`, the rows of updates.csv.
 
     Each row also has `run` (the folder's name), `algo`, `env`, `meta`, every setting that differs
     among the runs, and any further `settings`, under keys such as `meta.tau`.
     """
+    if metrics and updates:
+        raise UserError("load gives metrics or updates, not both; call it once for each")
     chosen = {run: seeds for run, seeds in select(folders or ["results"]).items() if seeds}
     if not chosen:
         raise UserError("these runs have no finished seed")
@@ -35,10 +40,12 @@ def load(*folders: str | Path, metrics: bool = False, settings: Sequence[str] = 
         found = metrics_of(chosen)
         parts = [found[run].reset_index() for run in chosen]
     else:
-        parts = [run.episodes(seeds) for run, seeds in chosen.items()]
+        read = Run.updates if updates else Run.episodes
+        parts = [read(run, seeds) for run, seeds in chosen.items()]
     typed = pd.DataFrame(table.to_dict("list"))
     repeated = typed.loc[typed.index.repeat([len(part) for part in parts])].reset_index(drop=True)
-    return pd.concat([repeated, pd.concat(parts, ignore_index=True)], axis=1)
+    rows = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    return pd.concat([repeated, rows], axis=1)
 
 
 def metrics_of(chosen: Selection) -> dict[Run, pd.DataFrame]:
@@ -57,7 +64,8 @@ def metrics_of(chosen: Selection) -> dict[Run, pd.DataFrame]:
         rows = pd.concat(parts, ignore_index=True).assign(seed=np.concatenate(numbers))
         together = seed_metrics(rows, batch[0].config)
         for run, first, end in zip(batch, firsts, firsts[1:], strict=False):
-            found[run] = together.iloc[first:end].set_axis(pd.Index(chosen[run], name="seed"))
+            seeds = pd.Index(chosen[run], name="seed")
+            found[run] = applicable(together.iloc[first:end].set_axis(seeds))
     return found
 
 
@@ -67,13 +75,14 @@ def _batches(chosen: Selection) -> Iterator[list[Run]]:
     for run in chosen:
         algo, env, meta, trainer = (run.config[key] for key in (*GROUPS, "trainer"))
         key = json.dumps([algo["_target_"], env, meta["checkpoints"], trainer], sort_keys=True)
-        alike.setdefault(key, []).append(run)
+        alone = is_foreign(env["optimum"])  # only `run_metrics` reads it without importing it
+        alike.setdefault(str(run.path) if alone else key, []).append(run)
     for runs in alike.values():
         batch: list[Run] = []
         total = 0
         for run in runs:
-            size = len(chosen[run]) * (run.seed_path(chosen[run][0]) / EPISODES).stat().st_size
-            if batch and total + size > BATCH_BYTES:
+            size = len(chosen[run]) * seed_bytes(run, chosen[run][0])
+            if batch and total + size > BYTES_AT_ONCE:
                 yield batch
                 batch, total = [], 0
             batch.append(run)

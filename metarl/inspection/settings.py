@@ -14,6 +14,9 @@ from metarl.store.run import Run
 
 GROUPS = ("algo", "env", "meta")
 _NAMED_BY_GROUPS = ("algo._target_", "env._target_", "meta.initialiser.", "meta.controller.")
+_BOOKKEEPING = ("env.optimum", "env.longer_is_better")
+# These change what a learner is given, and not the test on which it is scored.
+_PART_OF_THE_METHOD = ("env.train_tasks", "env.reward_scale")
 
 
 def settings_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -31,11 +34,18 @@ def differing(table: pd.DataFrame) -> list[str]:
     return [str(key) for key in table if len(set(table[key])) > 1]
 
 
+def differing_envs(runs: Sequence[Run]) -> list[str]:
+    """The keys by which the runs are scored on different problems."""
+    table, others = settings_table(runs), _BOOKKEEPING + _PART_OF_THE_METHOD
+    keys = [key for key in differing(table) if key.split(".")[0] == "env"]
+    return ["env"] if "env" in keys else [key for key in keys if not key.startswith(others)]
+
+
 def telling_settings(runs: Sequence[Run]) -> pd.DataFrame:
     """The columns of `settings_table` that label the runs.
 
-    These are the differing keys that a user typed, and any others needed to tell the runs apart.
-    Keys that merely follow from them, as a learner's defaults follow from `algo`, are left out.
+    These are the differing keys, whether a user or a method set them. Left out are a learner's, an
+    env's and a method's own defaults, unless they are needed to tell the runs apart.
     """
     table = settings_table(runs)
     table["code"] = [run.provenance["code_id"] for run in runs]
@@ -45,11 +55,17 @@ def telling_settings(runs: Sequence[Run]) -> pd.DataFrame:
     def distinct(columns: list[str]) -> int:
         return len(set(zip(*(table[key] for key in columns), strict=True))) or 1
 
-    keys = [
-        key
-        for key in differing(table)
-        if key in GROUPS or (key in typed and distinct(["env", key]) > distinct(["env"]))
-    ]
+    def is_own_default(key: str) -> bool:
+        if key in typed:
+            return distinct(["env", key]) == distinct(["env"])
+        if key.startswith(("meta.", "env.train_tasks", "code", "folder", *_BOOKKEEPING)):
+            return True
+        owners = [each for each in ("env", "env.id") if each in table]
+        owners += ["algo"] * key.startswith(("algo.", "device"))
+        copies = (table[key].equals(table[other]) for other in typed if other in table)
+        return distinct([*owners, key]) == distinct(owners) or any(copies)
+
+    keys = [key for key in differing(table) if key in GROUPS or not is_own_default(key)]
     for key in differing(table):
         if distinct([*keys, key]) > distinct(keys):
             keys.append(key)
@@ -73,7 +89,7 @@ def _by_name(column: pd.Series, runs: Sequence[Run]) -> pd.Series:
 
 def labels(table: pd.DataFrame) -> list[str]:
     """Such as `td_error, tau=10`. A key keeps its dots only where its last part is ambiguous."""
-    ends = [str(key).rpartition(".")[2] for key in table]
+    ends = [".".join(key.split(".")[-2 if ".test_algo." in key else -1 :]) for key in table]
     names = [end if ends.count(end) == 1 else key for key, end in zip(table, ends, strict=True)]
     return [
         ", ".join(
@@ -87,13 +103,14 @@ def labels(table: pd.DataFrame) -> list[str]:
 
 
 def swept_numbers(table: pd.DataFrame) -> list[str]:
-    """The keys that take several values, all of them numbers."""
-    values = {str(key): set(table[key]) - {None} for key in table}
-    return [
-        key
-        for key, own in values.items()
-        if len(own) > 1 and all(isinstance(v, Real) and not isinstance(v, bool) for v in own)
-    ]
+    """The keys that take several values under one method, all of them numbers."""
+    methods, swept = table.get("meta", [None] * len(table)), []
+    for key in table:
+        pairs = {pair for pair in zip(methods, table[key], strict=True) if pair[1] is not None}
+        numbers = all(isinstance(v, Real) and not isinstance(v, bool) for _, v in pairs)
+        if numbers and len(pairs) > len(dict(pairs)):
+            swept.append(str(key))
+    return swept
 
 
 def shown(value: Any) -> str:

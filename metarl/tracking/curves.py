@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from metarl.analysis.bands import column_bands
+from metarl.analysis.intervals import column_bands
 from metarl.store.run import EPISODES, Run
 from metarl.tracking.keys import EPISODE
 

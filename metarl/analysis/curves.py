@@ -1,0 +1,78 @@
+"""Each seed's learning curves, in a bounded number of points. `compare` and wandb draw these."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from metarl.analysis.episodes import cut_short, seed_batches
+from metarl.store.run import Run
+
+Reader = Callable[[Run, Sequence[int]], pd.DataFrame]
+
+
+class Curves(NamedTuple):
+    means: pd.DataFrame  # indexed by seed and by the x at which the point's stretch ends
+    width: int  # of a stretch
+
+
+def whole_episodes(run: Run, seeds: Sequence[int]) -> pd.DataFrame:
+    """What was measured in an episode that `trainer.steps` cut short is left empty."""
+    rows = run.episodes(seeds)
+    measured = rows.columns.intersection(["steps", "return", "success"])
+    rows[measured] = rows[measured].mask(cut_short(rows, run.config), axis=0)
+    return rows
+
+
+def seed_curves(
+    run: Run, seeds: Sequence[int], read: Reader, x: str, columns: Sequence[str], points: int
+) -> dict[str, Curves]:
+    """The curves of each section, without the seeds that diverged.
+
+    A section is a phase at the last checkpoint, or `learn_k5` and so on for the earlier ones.
+    """
+    sound = sorted(set(seeds) - set(run.diverged(seeds)))
+    parts, widths, ends = defaultdict(list), dict[str, int](), dict[str, int]()
+    for batch in seed_batches(run, sound):
+        for name, rows in _sections(read(run, batch)):
+            ends[name] = max(ends.get(name, 0), int(rows[x].max()))
+            width = widths.setdefault(name, max(1, math.ceil(ends[name] / points)))
+            if known := [column for column in columns if column in rows]:
+                parts[name].append(_binned(rows, -(-rows[x] // width) * width, known))
+    means = {name: _joined(own, x, ends[name]) for name, own in parts.items()}
+    return {name: Curves(own, widths[name]) for name, own in means.items() if len(own)}
+
+
+def _sections(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    if rows.empty:
+        return
+    last = rows.loc[rows["phase"] != "meta_train", "tasks_seen"].max()
+    for phase, own in rows.groupby("phase"):
+        if phase == "meta_train":  # one learner, whose episodes count on from task to task
+            yield phase, own.assign(task=0, episode=own.groupby("seed").cumcount() + 1)
+            continue
+        for tasks_seen, checkpoint in own.groupby("tasks_seen"):
+            if tasks_seen == last or phase == "learn":
+                yield f"learn_k{tasks_seen}" if tasks_seen < last else phase, checkpoint
+
+
+def _binned(rows: pd.DataFrame, ends: pd.Series, columns: Sequence[str]) -> pd.DataFrame:
+    task = rows["task"] if "task" in rows else pd.Series(0, rows.index)  # format 1 has none
+    keys = [rows["seed"], task.rename("task"), ends.rename("end")]
+    return rows[list(columns)].groupby(keys).mean()
+
+
+def _joined(parts: Sequence[pd.DataFrame], x: str, last: int) -> pd.DataFrame:
+    """Between two of its points a learner keeps the earlier, so that every point is a mean over
+    the same tasks and seeds, however seldom each is measured.
+    """
+    table, means = pd.concat(parts), {}
+    for column in table:
+        wide = table[column].unstack("end").dropna(axis=1, how="all").sort_index(axis=1)
+        if column != "greedy_steps":  # there, empty means that the path never arrives
+            wide = wide.ffill(axis=1, limit_area="inside")
+        wide.columns = pd.Index(wide.columns.to_numpy().clip(max=last), name=x)
+        means[column] = wide.groupby("seed").mean().stack()
+    return pd.DataFrame(means)

@@ -1,6 +1,7 @@
 """What the tests of resuming and of sweeps share."""
 
 import time
+from hashlib import sha256
 from pathlib import Path
 
 TRAP = Path(__file__).parent / "trap"
@@ -13,6 +14,13 @@ def records(results_dir):
     found = {str(file.relative_to(results_dir)): file.read_bytes() for file in files}
     assert found
     return found
+
+
+def rewrite(path, text):
+    """Change a stored file together with its checksum, as if it had been written so."""
+    sums, old = path.with_name("SHA256SUMS"), sha256(path.read_bytes()).hexdigest()
+    path.write_text(text)
+    sums.write_text(sums.read_text().replace(old, sha256(path.read_bytes()).hexdigest()))
 
 
 def leftovers(results_dir):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sweeping import rewrite
 
 import metarl
 from metarl.cli import compare as command
@@ -140,7 +141,7 @@ def test_whatever_makes_a_comparison_unfair_is_flagged(folder):
     old = shutil.copytree(first, first.with_name("old"))
     about = json.loads((old / "provenance.json").read_text())
     about["modules"]["metarl.trainer.training"] = about["code_id"] = "=1+$x^$"
-    (old / "provenance.json").write_text(json.dumps(about))
+    rewrite(old / "provenance.json", json.dumps(about))
     found = compare(["results"], "final_return")
     for words in (
         "metarl.trainer.training changed",
@@ -161,7 +162,7 @@ def test_a_run_whose_seeds_mostly_diverged_ranks_last(folder):
     assert compare(["results"], "total_steps").entries[0].run == good
     for seed in range(3):
         path = good.seed_path(seed) / "episodes.csv"
-        pd.read_csv(path).assign(diverged=1).to_csv(path, index=False)
+        rewrite(path, pd.read_csv(path).assign(diverged=1).to_csv(index=False))
     last = compare(["results"], "total_steps").entries[-1]
     assert (last.run, last.diverged, last.score.seeds) == (good, 3, 3)
 

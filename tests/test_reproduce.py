@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from browser import CHROMIUM, new_tab
+from sweeping import rewrite
 
 import metarl
 from metarl.analysis.intervals import interval, paired
@@ -279,7 +280,7 @@ def test_claims_kept_from_other_code_are_marked(folder):
     request = Request(quick=True, overrides=["workers=1"])
     first = reproduce(["kobayashi2009_table2"], request)
     provenance = first.jobs[0].run.path / "provenance.json"
-    provenance.write_text(provenance.read_text().replace('.balance": "', '.balance": "old'))
+    rewrite(provenance, provenance.read_text().replace('.balance": "', '.balance": "old'))
     second = reproduce(["kobayashi2009_table1"], request)
     assert second.outdated == ["kobayashi2009_table2"]
     claims = pd.read_csv(second.folder / "claims.csv")

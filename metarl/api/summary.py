@@ -18,7 +18,7 @@ from metarl.config.plan import Plan
 from metarl.errors import one_line
 from metarl.execution.jobs import Job
 from metarl.store.run import Run
-from metarl.store.status import SUMMARY
+from metarl.store.sweeps import SUMMARY
 from metarl.store.unfinished import Unfinished
 
 JOBS_SHOWN = 10

@@ -23,6 +23,7 @@ from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError, one_line
 from metarl.execution.launcher import HydraLauncher
 from metarl.store.atomic import remove
+from metarl.store.sweeps import seal_summary
 
 
 class Sweep:
@@ -86,6 +87,7 @@ class Sweep:
                 entry.record(job)
         self._entries += entries
         write_summary(self._launcher.folder, self._entries)
+        seal_summary(self._launcher.folder)
         return [self._returned(entry) for entry in entries]
 
     def _enter(self, number: int, overrides: list[str]) -> Entry:

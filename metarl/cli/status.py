@@ -1,4 +1,4 @@
-"""`metarl status [DIR]`: which runs are finished, partial or failed, and why."""
+"""`metarl status [DIR]`: which runs are finished, partial, failed or damaged, and why."""
 
 from argparse import ArgumentParser
 from collections import Counter
@@ -6,10 +6,11 @@ from itertools import groupby
 from pathlib import Path
 
 from metarl.fingerprint import changed_since
-from metarl.store.run import find_runs
-from metarl.store.status import Status, refused_jobs, status_of
+from metarl.store.checksums import DAMAGE_SHOWN
+from metarl.store.run import all_runs
+from metarl.store.status import Status, status_of, sweep_faults
 
-STATES = ("finished", "running", "partial", "failed")  # what needs attention comes last
+STATES = ("finished", "running", "partial", "failed", "damaged")  # what needs attention comes last
 SPANS_SHOWN = 6
 
 
@@ -17,19 +18,19 @@ def main(arguments: list[str]) -> None:
     parser = ArgumentParser("metarl status", description="Show how far each run has come.")
     parser.add_argument("dir", nargs="?", default="results", help="a results folder, or one run")
     folder = Path(parser.parse_args(arguments).dir).expanduser()
-    statuses = sorted(map(status_of, find_runs(folder)), key=lambda each: STATES.index(each.state))
+    statuses = sorted(map(status_of, all_runs(folder)), key=lambda each: STATES.index(each.state))
     for status in statuses:
         print(_describe(status))
-    for sweep, job, cause in refused_jobs(folder):
-        print(f"refused   job #{job} of {sweep}: {cause}")
+    for state, cause in sweep_faults(folder):
+        print(f"{state:<9} {cause}")
     counts = Counter(status.state for status in statuses)
     tally = ", ".join(f"{count:,} {state}" for state, count in counts.items()) or "none"
     seeds = f"Seeds: {sum(len(status.finished) for status in statuses):,} finished"
     if diverged := sum(len(status.diverged) for status in statuses):
         seeds += f", of which {diverged:,} diverged"
     print(f"Runs in {folder}: {tally}. {seeds}.")
-    if counts["partial"] or counts["failed"]:
-        print("To carry a run on, give the command that started it again.")
+    if counts["partial"] or counts["failed"] or counts["damaged"]:
+        print("To carry a run on or mend it, give the command that started it again.")
 
 
 def _describe(status: Status) -> str:
@@ -42,7 +43,9 @@ def _describe(status: Status) -> str:
     facts = [f"{name}: {_seeds(seeds)}" for name, seeds in groups.items() if seeds]
     if status.saved:
         facts.append(f"{status.saved:.0%} of the rest is in checkpoints")
-    if changed := changed_since(status.run.provenance):
+    if not (status.damage and status.run.damage) and (
+        changed := changed_since(status.run.provenance)
+    ):
         facts.append(f"made by other code ({changed[0]} differs), so not reused")
     lines = [f"{status.state:<9} {status.run.path.name}  {'; '.join(facts)}".rstrip()]
     by_cause: dict[str, list[int]] = {}
@@ -51,6 +54,9 @@ def _describe(status: Status) -> str:
     lines += [f"{'':<9} {_seeds(sorted(seeds))}: {cause}" for cause, seeds in by_cause.items()]
     if status.failures:
         lines.append(f"{'':<9} details: {status.failures[0].path}")
+    lines += [f"{'':<9} {each}" for each in status.damage[:DAMAGE_SHOWN]]
+    if more := len(status.damage[DAMAGE_SHOWN:]):
+        lines.append(f"{'':<9} and {more:,} more")
     return "\n".join(lines)
 
 

@@ -28,5 +28,9 @@ def add_seed_arguments(parser: ArgumentParser) -> None:
 
 def open_seed(options: Namespace) -> "StoredSeed":
     from metarl.inspection.agents import StoredSeed  # imported late, so that --help is quick
+    from metarl.store.foreign import refuse_stored_code
+    from metarl.store.run import Run, is_run
 
+    if is_run(options.run):
+        refuse_stored_code(Run(options.run), options.config_dir)
     return StoredSeed(options.run, options.seed, options.tasks_seen, options.config_dir)

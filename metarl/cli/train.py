@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+from argparse import Namespace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from metarl.config.compose import GROUPS, explained_errors, to_plain
+from metarl.config.keys import SECTIONS
 from metarl.config.overrides import override_key, rewrite
 from metarl.config.shipped import CONF
 from metarl.errors import UserError, one_line
@@ -43,7 +45,7 @@ def main(arguments: list[str]) -> None:
     overrides = rewrite(options.overrides)
     if options.config_path:  # Hydra would take it as relative to this file
         flags += ["--config-path", str(Path(options.config_path).resolve())]
-        overrides = NO_HYDRA_OUTPUT + overrides
+        overrides = NO_HYDRA_OUTPUT + _for_stored_config(options) + overrides
     if "COMP_LINE" in os.environ:
         *done, current = os.environ["COMP_LINE"].split(" ")
         os.environ["COMP_LINE"] = " ".join([*(w for w in done if w[:5] != "seed="), current])
@@ -54,6 +56,24 @@ def main(arguments: list[str]) -> None:
     Plugins.instance().instantiate_sweeper = start_sweep  # type: ignore[method-assign, assignment]
     with explained_errors(options.overrides, options.config_dir), naming_extras():
         hydra.main(str(CONF), "config", version_base="1.3")(run_job)()
+
+
+def _for_stored_config(options: Namespace) -> list[str]:
+    """A stored config decides the numbers alone: not what runs, nor where results go."""
+    from metarl.config.schema import Options
+    from metarl.store.foreign import refuse_hydra_directives, refuse_stored_code
+    from metarl.store.run import Run, is_run
+
+    run = Run(Path(options.config_path))
+    if not is_run(run.path):
+        return []
+    refuse_hydra_directives(run, {*SECTIONS, *Options._fields})
+    refuse_stored_code(run, options.config_dir and Path(options.config_dir))
+    runs = run.path.resolve().parent
+    results = os.path.relpath(runs.parent) if runs.name == "runs" else "results"
+    mode = "disabled" if run.config["wandb"]["mode"] == "disabled" else "offline"
+    wandb = [f"wandb.mode=${{oc.env:WANDB_MODE,{mode}}}", "wandb.entity=null"]
+    return rewrite([f"results_dir={results}", *wandb])
 
 
 def start_sweep(hydra_context: HydraContext, config: DictConfig, **_: Any) -> "Sweep":

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from traceback import walk_tb
 from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
-from hydra.plugins.config_source import ConfigSource
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
@@ -27,6 +29,7 @@ from metarl.errors import UserError
 
 Config = dict[str, Any]
 GROUPS = ("algo", "env", "meta")
+_HYDRAS_LOAD = FileConfigSource.load_config
 
 
 def compose(overrides: Sequence[str], config_dir: str | Path | None = None) -> Config:
@@ -57,33 +60,38 @@ def to_plain(config: DictConfig) -> Config:
 
 @contextmanager
 def explained_errors(overrides: Sequence[str], config_dir: str | Path | None) -> Iterator[None]:
+    Plugins.instance()  # its scan defines the sources' classes anew
+    files = SourcesRegistry.instance().resolve("file")
     try:
-        with _headers_anywhere():
+        with replaced(files, "load_config", _load_file):
             yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(_explain(error, overrides, config_dir)) from None
-    except UnicodeDecodeError as error:
-        for frame, _ in walk_tb(error.__traceback__):
-            if isinstance(frame.f_locals.get("self"), ConfigSource):
-                name = frame.f_locals.get("config_path")
-                raise UserError(f"the config file {name} is not UTF-8; save it as UTF-8") from None
-        raise
 
 
 @contextmanager
-def _headers_anywhere() -> Iterator[None]:
-    """Hydra silently ignores `# @package` after a BOM, a comment or `---`."""
-
-    def header(text: str) -> dict[str, str | None]:
-        found = re.search(r"^\ufeff?\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
-        return {"package": found[1] if found else None}
-
-    strict = vars(ConfigSource)["_get_header_dict"]
-    ConfigSource._get_header_dict = staticmethod(header)  # type: ignore[method-assign, assignment]
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """For the few things that Hydra and its plugins offer no way to change."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
     try:
         yield
     finally:
-        ConfigSource._get_header_dict = strict  # type: ignore[method-assign]
+        setattr(owner, name, original)
+
+
+def _load_file(source: FileConfigSource, config_path: str) -> ConfigResult:
+    path = Path(source.path, source._normalize_file_name(config_path))
+    try:
+        loaded, text = _HYDRAS_LOAD(source, config_path), path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"the config file {path} is not UTF-8; save it as UTF-8") from None
+    if not (loaded.config or "{}" in text or path.is_relative_to(CONF)):
+        raise UserError(f"the config file {path} is empty")
+    # Hydra silently ignores `# @package` after a BOM, a comment or `---`.
+    found = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
+    loaded.header["package"] = found[1] if found else None
+    return loaded
 
 
 def _explain(error: Exception, overrides: Sequence[str], config_dir: str | Path | None) -> str:

@@ -17,7 +17,7 @@ from metarl.execution.shard import Outcome, Shard, train_shard
 from metarl.execution.workers import Workers
 from metarl.store.run import Run
 from metarl.store.unfinished import Unfinished
-from metarl.store.writing import discard_emptied
+from metarl.store.writing import missing_seeds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,14 +62,12 @@ def prepare(plans: Sequence[Plan]) -> list[Job]:
     jobs, notices, taken = [], [], set()
     for plan in plans:
         run = open_run(plan)
-        discard_emptied(run, plan.seeds)
-        finished = set(run.seeds())
-        missing = [s for s in plan.seeds if s not in finished and (run, s) not in taken]
+        missing = [seed for seed in missing_seeds(run, plan.seeds) if (run, seed) not in taken]
         taken |= {(run, seed) for seed in missing}
         jobs.append(Job(plan, run, missing))
         notices += plan.notices()
         for other in runs_with_settings(plan) if missing else ():
-            if other != run and set(other.seeds()) & set(missing):
+            if other != run and set(other.stored()) & set(missing) and not other.damage:
                 notices.append(_outdated(plan, other))
                 break
         if resumed := _checkpointed(run, missing):

@@ -14,8 +14,8 @@ import yaml
 from metarl.config.keys import flatten
 from metarl.config.plan import Plan
 from metarl.config.shipped import CONF
-from metarl.store.atomic import whole_folder
 from metarl.store.run import CONFIG, FORMAT_VERSION, PROVENANCE, Run
+from metarl.store.writing import write_run
 
 
 def runs_with_settings(plan: Plan) -> list[Run]:
@@ -28,17 +28,18 @@ def open_run(plan: Plan) -> Run:
     """The plan's run, made if it is new. Its folder is `<name>-<settings id>-<code id>`."""
     for run in runs_with_settings(plan):
         if run.path.name.endswith(plan.code_id):
-            return run
+            return _write(plan, run.path) if run.damage else run
     name = f"{plan.name}-{plan.settings_id}-{plan.code_id}"
-    path = Path(plan.options.results_dir).expanduser() / "runs" / name
-    with whole_folder(path) as draft:
-        config = yaml.dump(plan.config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-        (draft / CONFIG).write_text(config, encoding="utf-8")
-        (draft / PROVENANCE).write_text(json.dumps(_provenance(plan), indent=1), encoding="utf-8")
-        for key, value in flatten(plan.settings).items():
-            if isinstance(value, str) and "\n" in value:  # the text of an input file
-                (draft / f"{key}.txt").write_text(value, encoding="utf-8")
-    return Run(path)
+    return _write(plan, Path(plan.options.results_dir).expanduser() / "runs" / name)
+
+
+def _write(plan: Plan, path: Path) -> Run:
+    config = yaml.dump(plan.config, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    files = {CONFIG: config, PROVENANCE: json.dumps(_provenance(plan), indent=1)}
+    for key, value in flatten(plan.settings).items():
+        if isinstance(value, str) and "\n" in value:  # the text of an input file
+            files[f"{key}.txt"] = value
+    return write_run(path, files)
 
 
 def _provenance(plan: Plan) -> dict[str, Any]:

@@ -12,11 +12,10 @@ from metarl.config.plan import Plan
 from metarl.errors import UserError, one_line
 from metarl.execution.interrupts import deferred_stops
 from metarl.execution.progress import REPORT_SECONDS, Report, announce
-from metarl.store.atomic import remove
 from metarl.store.rows import PHASES
 from metarl.store.run import Run
 from metarl.store.unfinished import Checkpoint, Unfinished
-from metarl.store.writing import write_seed
+from metarl.store.writing import seed_files, write_seeds
 from metarl.trainer.training import Training
 
 
@@ -101,16 +100,14 @@ def _train(
         except Exception as error:
             if checkpoint is None:
                 raise
-            announce(f"{plan.name}: starting again, as a checkpoint is unfit: {one_line(error)}")
-            remove(checkpoint.path)
+            announce(f"{plan.name}: starting again without {checkpoint.path}: {one_line(error)}")
+            store.set_aside(checkpoint.path)
             return
         with deferred_stops() as stops:
             _advance(plan, store, training, report, stops)
     if training.finished:
         unfinished = set(store.among(seeds))
-        for result in training.results():
-            if result.seed in unfinished:
-                write_seed(store, result)
+        write_seeds(store, (r for r in training.results() if r.seed in unfinished), seed_files)
         store.tidy()
 
 

@@ -1,12 +1,11 @@
 """The runs that a user's folders stand for, and where output about them goes."""
 
-import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from metarl.errors import UserError
 from metarl.store.run import Run, find_runs
-from metarl.store.status import SUMMARY
+from metarl.store.sweeps import is_sweep, read_summary
 
 Selection = dict[Run, list[int]]  # finished seeds, ascending
 
@@ -16,7 +15,7 @@ def select(folders: Iterable[str | Path]) -> Selection:
     chosen: dict[Run, set[int]] = {}
     for name in folders:
         folder = Path(name).expanduser()
-        found = list(_swept(folder) if (folder / SUMMARY).is_file() else _stored(folder))
+        found = list(_swept(folder) if is_sweep(folder) else _stored(folder))
         if not found:
             raise UserError(f"{folder} holds no runs")
         for run, seeds in found:
@@ -36,13 +35,9 @@ def _stored(folder: Path) -> Iterator[tuple[Run, Iterable[int]]]:
 
 def _swept(folder: Path) -> Iterator[tuple[Run, Iterable[int]]]:
     asked: dict[str, set[str]] = {}
-    with (folder / SUMMARY).open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.DictReader(file)
-        if not {"run", "seed"} <= set(rows.fieldnames or ()):
-            raise UserError(f"{folder / SUMMARY} needs the columns run and seed")
-        for row in rows:
-            if row["run"]:
-                asked.setdefault(row["run"], set()).add(row["seed"])
+    for row in read_summary(folder):
+        if row["run"]:
+            asked.setdefault(row["run"], set()).add(row["seed"])
     for path, seeds in asked.items():
         beside = folder.resolve().parent.parent / "runs" / Path(path).name  # if the folder moved
         for run in find_runs(beside if beside.is_dir() else path):

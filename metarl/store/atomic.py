@@ -1,35 +1,62 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, after a power cut too."""
 
+import ctypes
 import os
 import shutil
+import sys
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+FEW = 8
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which replaces `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _draft(path, path.parent) as draft:
-        yield draft
-        draft.replace(path)
+    draft = _draft(path, path.parent)
+    try:
+        with _naming(path, draft):
+            yield draft
+            sync([draft])
+            draft.replace(path)
+    finally:
+        remove(draft)
 
 
-@contextmanager
-def whole_folder(path: Path, drafts: Path | None = None) -> Iterator[Path]:
-    """Yields a folder to fill, which becomes `path` unless another process got there first."""
-    drafts = drafts or path.parent
+def whole_folders(folders: Mapping[Path, Callable[[Path], None]], drafts: Path) -> None:
+    """Each function fills a draft, which becomes its folder unless another process was first."""
     drafts.mkdir(parents=True, exist_ok=True)
-    with _draft(path, drafts) as draft:
-        draft.mkdir()
-        yield draft
-        try:
-            draft.rename(path)
-        except OSError:
-            if not path.is_dir():
-                raise
+    filled = {}
+    with ExitStack() as stack:
+        for path, fill in folders.items():
+            filled[path] = draft = _draft(path, drafts)
+            stack.callback(lambda draft=draft: draft.exists() and remove(draft))  # type: ignore[misc]
+            with _naming(path, draft):
+                draft.mkdir()
+                fill(draft)
+        sync(list(filled.values()))
+        for path, draft in filled.items():
+            try:
+                draft.rename(path)
+            except OSError:
+                if not path.is_dir():
+                    raise
+    for parent in {path.parent for path in folders}:
+        _fsync(parent)  # the checkpoint that these replace is about to go
+
+
+def sync(paths: Sequence[Path]) -> None:
+    """Wait until these files, and the files in these folders, are on the disk."""
+    if len(paths) > FEW and sys.platform == "linux":  # an fsync outlasts a maze's seed
+        with _opened(paths[0].parent) as descriptor:
+            if ctypes.CDLL(None).syncfs(descriptor) == 0:
+                return
+    for path in paths:
+        for each in (*path.iterdir(), path) if path.is_dir() else (path,):
+            _fsync(each)
 
 
 def remove(path: Path) -> None:
@@ -39,15 +66,30 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+def _draft(path: Path, folder: Path) -> Path:
+    return folder / f".draft-{uuid.uuid4().hex[:12]}-{path.name}"
+
+
 @contextmanager
-def _draft(path: Path, folder: Path) -> Iterator[Path]:
-    draft = folder / f".draft-{uuid.uuid4().hex[:12]}-{path.name}"
+def _naming(path: Path, draft: Path) -> Iterator[None]:
+    """A failed write names no file, or else the draft, which the user will never see."""
     try:
-        yield draft
+        yield
     except OSError as error:
         if error.errno and str(error.filename or draft).startswith(str(draft)):
-            # A failed write names no file, or else the draft, which the user will never see.
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
         raise
+
+
+def _fsync(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
     finally:
-        remove(draft)
+        os.close(descriptor)

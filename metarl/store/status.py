@@ -1,14 +1,12 @@
-"""How far each run in a results folder has come. It loads no checkpoint and no episodes."""
+"""How far each run in a results folder has come, and what is damaged. It loads no checkpoint."""
 
-import csv
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from metarl.store.checksums import Damage, Damaged
 from metarl.store.run import Run
+from metarl.store.sweeps import is_sweep, read_summary
 from metarl.store.unfinished import Failure, Unfinished
-
-SUMMARY = "summary.csv"
 
 
 class Status(NamedTuple):
@@ -19,36 +17,49 @@ class Status(NamedTuple):
     failures: list[Failure]
     stopped: list[int]  # asked for, but neither finished, running nor failed
     saved: float  # how much of the unfinished seeds' work is in checkpoints
+    damage: list[Damage]
 
     @property
     def state(self) -> str:
         if self.running:
             return "running"
+        if self.damage:
+            return "damaged"
         if self.failures:
             return "failed"
         return "partial" if self.stopped or not self.finished else "finished"
 
 
 def status_of(run: Run) -> Status:
+    if damage := run.damage:
+        return Status(run, [], [], [], [], [], 0.0, damage)
     store = Unfinished(run)
     requested, checkpoints, failures = store.requested(), store.checkpoints(), store.failures()
-    finished = run.seeds()  # read last, since the notes go once their seeds are there
+    stored = run.stored()  # read last, since the notes go once their seeds are there
+    damaged = {seed: found for seed in stored if (found := run.seed_damage(seed))}
+    finished = [seed for seed in stored if seed not in damaged]
     noted = [each.seeds for each in checkpoints] + [each.seeds for each in failures]
-    left = requested.union(*noted) - set(finished)
+    left = requested.union(damaged, *noted) - set(finished)
     running = store.running(sorted(left))
     idle = left - set(running)
     failures = [each._replace(seeds=sorted(idle.intersection(each.seeds))) for each in failures]
     stopped = sorted(idle.difference(*(each.seeds for each in failures)))
     saved = sum(each.fraction * len(left.intersection(each.seeds)) for each in checkpoints)
     failures = [each for each in failures if each.seeds]
-    diverged = run.diverged(finished)
-    return Status(run, finished, diverged, running, failures, stopped, saved / (len(left) or 1))
+    diverged, damage = run.diverged(finished), [*damaged.values(), *store.damage()]
+    saved /= len(left) or 1
+    return Status(run, finished, diverged, running, failures, stopped, saved, damage)
 
 
-def refused_jobs(results_dir: Path) -> Iterator[tuple[str, str, str]]:
-    """The sweep, number and cause of each job whose config was refused, and so has no run."""
-    for path in sorted(results_dir.glob(f"sweeps/*/{SUMMARY}")):
-        with path.open(encoding="utf-8", newline="") as file:
-            rows = (row for row in csv.DictReader(file) if row.get("error") and not row.get("run"))
-            causes = {row["job"]: row["error"] for row in rows}
-        yield from ((path.parent.name, job, cause) for job, cause in causes.items())
+def sweep_faults(results_dir: Path) -> list[tuple[str, str]]:
+    """The state and cause of each damaged summary, and of each job that has no run."""
+    faults = []
+    for folder in filter(is_sweep, sorted(results_dir.glob("sweeps/*/"))):
+        try:
+            rows = [row for row in read_summary(folder) if row.get("error") and not row["run"]]
+        except Damaged as error:
+            faults.append(("damaged", f"{error}; the sweep's command makes a new one"))
+        else:
+            causes = (f"job #{row.get('job')} of {folder.name}: {row['error']}" for row in rows)
+            faults += [("refused", cause) for cause in dict.fromkeys(causes)]
+    return faults

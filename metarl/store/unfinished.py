@@ -2,7 +2,7 @@
 
     lock             byte n is locked while some process trains seed n
     request-<id>     the seeds that a command set out to train
-    checkpoint-<n>   a line of JSON that names some seeds, the first being n, then their pickle
+    checkpoint-<n>   a line of JSON that names some seeds, the first being n, then a signed pickle
     failure-<n>      why some seeds failed
 
 Whoever writes or removes a checkpoint or a seed's draft holds the locks of its seeds.
@@ -11,20 +11,24 @@ Whoever writes or removes a checkpoint or a seed's draft holds the locks of its 
 import fcntl
 import json
 import os
-import pickle
 import re
 import traceback
+import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from metarl.errors import one_line
+from metarl.errors import UserError, one_line
+from metarl.store import signed
 from metarl.store.atomic import remove, whole_file
-from metarl.store.run import Run
+from metarl.store.checksums import Damage, tell
+from metarl.store.run import SeedFolders
 
 _DRAFT = re.compile(r"\.draft-\w+-(?:seed_|checkpoint-)(\d+)")
+_FIELDS = {"request": {}, "checkpoint": {"fraction": float}, "failure": {"cause": str}}
+_MENDING = 2**32  # the byte of the lock after the last seed's
 
 
 class Checkpoint(NamedTuple):
@@ -34,8 +38,7 @@ class Checkpoint(NamedTuple):
 
     def load(self) -> Any:
         with self.path.open("rb") as file:
-            file.readline()
-            return pickle.load(file)
+            return signed.load(file, _context(self.path, file.readline()))
 
 
 class Failure(NamedTuple):
@@ -45,8 +48,8 @@ class Failure(NamedTuple):
 
 
 class Unfinished:
-    def __init__(self, run: Run) -> None:
-        self.run, self.path = run, run.path / ".unfinished"
+    def __init__(self, run: SeedFolders) -> None:
+        self.run, self.path, self.aside = run, run.path / ".unfinished", run.path / "damaged"
 
     def among(self, seeds: Iterable[int]) -> list[int]:
         return [seed for seed in seeds if not self.run.seed_path(seed).exists()]
@@ -54,8 +57,7 @@ class Unfinished:
     @contextmanager
     def claim(self, seeds: Sequence[int]) -> Iterator[bool]:
         """Whether this process now holds all the seeds. The locks die with it."""
-        self.path.mkdir(exist_ok=True)
-        with (self.path / "lock").open("ab") as file:
+        with self._lock() as file:
             held = True
             try:
                 for seed in seeds:
@@ -66,10 +68,25 @@ class Unfinished:
                 raise OSError(error.errno, f"cannot lock: {error.strerror}", file.name) from None
             yield held
 
+    @contextmanager
+    def mending(self) -> Iterator[None]:
+        """Keeps other processes from mending the run's own files at the same time."""
+        with self._lock() as file:
+            fcntl.lockf(file, fcntl.LOCK_EX, 1, _MENDING)
+            yield
+
+    def set_aside(self, path: Path) -> None:
+        """Move a damaged file or folder out of the way. It may still be of use to its owner."""
+        _unlinked(self.aside).mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            path.rename(self.aside / f"{uuid.uuid4().hex[:6]}-{path.name}")
+
     def running(self, seeds: Iterable[int]) -> list[int]:
         """Those of the seeds that another process holds."""
-        held = []
-        with suppress(FileNotFoundError), (self.path / "lock").open("rb", buffering=0) as file:
+        held: list[int] = []
+        if not (self.path / "lock").is_file():
+            return held
+        with (self.path / "lock").open("rb", buffering=0) as file:
             for seed in seeds:
                 file.seek(seed)
                 try:
@@ -92,11 +109,11 @@ class Unfinished:
         return {seed for _, note in self._notes("request") for seed in note["seeds"]}
 
     def save(self, seeds: Sequence[int], fraction: float, state: object) -> None:
-        with whole_file(self.path / f"checkpoint-{seeds[0]}") as draft, draft.open("wb") as file:
-            file.write(json.dumps({"seeds": seeds, "fraction": fraction}).encode() + b"\n")
-            pickle.dump(state, file, protocol=5)
-            file.flush()
-            os.fsync(file.fileno())  # it replaces the only other copy
+        path = self.path / f"checkpoint-{seeds[0]}"
+        header = json.dumps({"seeds": seeds, "fraction": float(fraction)}).encode() + b"\n"
+        with whole_file(path) as draft, draft.open("wb") as file:
+            file.write(header)
+            signed.dump(state, file, _context(path, header))
 
     def checkpoints(self) -> list[Checkpoint]:
         return [Checkpoint(path, **note) for path, note in self._notes("checkpoint")]
@@ -117,16 +134,58 @@ class Unfinished:
 
     def tidy(self) -> None:
         """Remove whatever concerns finished seeds alone."""
-        for path, note in self._notes("[!.]*"):
+        for path, note in self._notes(*_FIELDS):
             if all(self.run.seed_path(seed).exists() for seed in note["seeds"]):
                 remove(path)
 
+    def damage(self) -> list[Damage]:
+        paths = [path for path in self._paths(*_FIELDS) if not _note(path)]
+        return [Damage(path, "it is cut or altered") for path in paths if os.path.lexists(path)]
+
+    def clear_damaged_notes(self) -> None:
+        _unlinked(self.path)
+        tell(damage := self.damage(), f"it is moved to {self.aside}")
+        for each in damage:
+            self.set_aside(each.path)
+
+    def _lock(self) -> BinaryIO:
+        _unlinked(self.path).mkdir(parents=True, exist_ok=True)
+        return _unlinked(self.path / "lock").open("a+b", buffering=0)
+
     def _write(self, name: str, note: dict[str, Any], details: str = "") -> None:
-        with whole_file(self.path / name) as draft:
+        with whole_file(_unlinked(self.path) / name) as draft:
             draft.write_text(f"{json.dumps(note)}\n{details}", "utf-8", "backslashreplace")
 
-    def _notes(self, kind: str) -> Iterator[tuple[Path, dict[str, Any]]]:
-        for path in sorted(self.path.glob(f"{kind}-*")):
-            # Its owner may just have removed it, or a power cut may have left it empty.
-            with suppress(FileNotFoundError, ValueError), path.open("rb") as file:
-                yield path, json.loads(file.readline())
+    def _notes(self, *kinds: str) -> Iterator[tuple[Path, dict[str, Any]]]:
+        return ((path, note) for path in self._paths(*kinds) if (note := _note(path)))
+
+    def _paths(self, *kinds: str) -> list[Path]:
+        return [path for path in sorted(self.path.glob("*-*")) if _kind(path) in kinds]
+
+
+def _kind(path: Path) -> str:
+    return path.name.partition("-")[0]
+
+
+def _note(path: Path) -> dict[str, Any] | None:
+    """None if it is damaged, or if its owner has just removed it."""
+    if not path.is_file():
+        return None
+    with suppress(FileNotFoundError, ValueError, AttributeError), path.open("rb") as file:
+        note = json.loads(file.readline())
+        fields = {name: type(value) for name, value in note.items()}
+        seeds = note["seeds"] if fields == {"seeds": list} | _FIELDS[_kind(path)] else []
+        if seeds and all(type(seed) is int and 0 <= seed < _MENDING for seed in seeds):
+            return note
+    return None
+
+
+def _context(checkpoint: Path, header: bytes) -> bytes:
+    """A checkpoint is good only for its own run and seeds."""
+    return os.fsencode(checkpoint.parents[1].name) + b"/" + header
+
+
+def _unlinked(path: Path) -> Path:
+    if path.is_symlink():
+        raise UserError(f"{path} is a link, and metarl writes through none within a run; remove it")
+    return path

@@ -1,40 +1,91 @@
-"""Adding finished seeds to a run."""
+"""Making a run's folder, adding finished seeds to it, and clearing the way for damaged ones."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from metarl.store.atomic import remove, whole_folder
+from metarl.store.atomic import whole_file, whole_folders
+from metarl.store.checksums import SUMS, Damaged, Sums, sums_of, tell
 from metarl.store.rows import SeedResult, Table
-from metarl.store.run import DIVERGED, EPISODES, UPDATES, WEIGHTS, Run
+from metarl.store.run import DIVERGED, EPISODES, UPDATES, WEIGHTS, Run, SeedFolders
 from metarl.store.unfinished import Unfinished
 
-
-def write_seed(store: Unfinished, result: SeedResult) -> None:
-    with whole_folder(store.run.seed_path(result.seed), drafts=store.path) as draft:
-        _write_table(result.episodes, draft / EPISODES)
-        if result.updates:
-            _write_table(result.updates, draft / UPDATES)
-        np.savez_compressed(draft / WEIGHTS, allow_pickle=False, **result.weights)
-        if result.episodes["diverged"].any():
-            (draft / DIVERGED).touch()
+Files = dict[str, bytes]
 
 
-def discard_emptied(run: Run, seeds: Iterable[int]) -> None:
-    """A power cut can leave a just-renamed folder with empty files. Syncing each seed would
-    prevent that, but takes longer than most tabular seeds take to train.
-    """
-    for folder in map(run.seed_path, set(seeds).intersection(run.seeds())):
-        if (folder / EPISODES).exists() and not (folder / EPISODES).stat().st_size:
-            remove(folder)
+def write_run(path: Path, texts: Mapping[str, str]) -> Run:
+    """Make a run's folder with these files. In one that exists, replace those that are damaged."""
+    files, run = {name: text.encode() for name, text in texts.items()}, Run(path)
+    if not path.exists():
+        whole_folders({path: partial(_fill, lambda: files, "")}, path.parent)
+        return run
+    store = Unfinished(run)
+    with store.mending():
+        if damage := run.damage:
+            tell(damage, f"it is written again, and the old one kept in {store.aside}")
+            for name in (*files, SUMS):
+                try:
+                    files[name] = Sums(path).read(name)
+                except Damaged:
+                    store.set_aside(path / name)
+                    with whole_file(path / name) as draft:
+                        draft.write_bytes(files[name] if name in files else sums_of(files))
+    return run
 
 
-def _write_table(table: Table, path: Path) -> None:
-    columns = {name: _column(values) for name, values in table.items()}
-    csv.write_csv(pa.table(columns), path, csv.WriteOptions(quoting_header="none"))
+def write_seeds(
+    store: Unfinished, results: Iterable[SeedResult], encode: Callable[[SeedResult], Files]
+) -> None:
+    """All at once, since they can then be synced together."""
+    path, owner = store.run.seed_path, store.run.owner
+    fills = {path(r.seed): partial(_fill, partial(encode, r), owner(r.seed)) for r in results}
+    whole_folders(fills, store.path)
+
+
+def seed_files(result: SeedResult) -> Files:
+    files = {EPISODES: _csv(result.episodes), WEIGHTS: npz(result.weights)}
+    if result.updates:
+        files[UPDATES] = _csv(result.updates)
+    if result.episodes["diverged"].any():
+        files[DIVERGED] = b""
+    return files
+
+
+def missing_seeds(folders: SeedFolders, seeds: Iterable[int]) -> list[int]:
+    """Those of the seeds that must be trained. Damaged ones are set aside to join them."""
+    store, stored, missing, damage = Unfinished(folders), set(folders.stored()), [], []
+    for seed in seeds:
+        if found := seed in stored and folders.seed_damage(seed):
+            store.set_aside(folders.seed_path(seed))
+            damage.append(found)
+        if found or seed not in stored:
+            missing.append(seed)
+    tell(damage, f"the seed is trained again, and its old files kept in {store.aside}")
+    store.clear_damaged_notes()
+    return missing
+
+
+def npz(arrays: Mapping[str, np.ndarray]) -> bytes:
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _fill(encode: Callable[[], Files], owner: str, folder: Path) -> None:
+    files = encode()
+    for name, data in (files | {SUMS: sums_of(files, owner)}).items():
+        (folder / name).write_bytes(data)
+
+
+def _csv(table: Table) -> bytes:
+    file, columns = io.BytesIO(), {name: _column(values) for name, values in table.items()}
+    csv.write_csv(pa.table(columns), file, csv.WriteOptions(quoting_header="none"))
+    return file.getvalue()
 
 
 def _column(values: np.ndarray) -> pa.Array:

@@ -15,10 +15,11 @@ from PIL import Image
 from wandb_server import ENTITY, WandbServer
 
 import metarl
-from metarl import api, tracking
+from metarl import tracking
 from metarl.analysis.intervals import interval
 from metarl.errors import UserError
-from metarl.tracking import courier
+from metarl.execution.jobs import prepare, train
+from metarl.tracking import client
 
 MAZE = ("env=maze", "meta=td_error", "trainer.episodes=20", "seed=0,1,2")
 LONG = ("env=maze", "meta=td_error", "trainer.episodes=2000000", "workers=1")
@@ -39,7 +40,7 @@ def server(folder, monkeypatch):
     monkeypatch.setenv("NETRC", str(folder / "netrc"))
     monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.1")
     monkeypatch.setenv("WANDB__FILE_STREAM_RETRY_WAIT_MIN_SECONDS", "0.1")
-    monkeypatch.setattr(courier, "_warned", set())
+    client.warn.cache_clear()
     yield server
     tracking.wait(hurry=True)
     server.stop()
@@ -125,6 +126,38 @@ def test_a_reused_job_is_logged_only_where_it_is_missing(server, folder):
     assert_mirrors(run, job)
 
 
+def test_another_server_or_entity_gets_the_stored_results_too(server, monkeypatch):
+    job, other = logged(*MAZE, ONLINE), WandbServer()
+    monkeypatch.setenv("WANDB_BASE_URL", other.url)
+    monkeypatch.setenv("WANDB_NAME", "mine")
+    logged(*MAZE, ONLINE)
+    other.stop()
+    [run] = other.runs.values()
+    assert_mirrors(run, job)
+    assert run.about["displayName"] == "mine"
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)
+    monkeypatch.setenv("WANDB_ENTITY", "team")
+    logged(*MAZE, ONLINE)
+    assert len(server.runs) == 2
+    assert any(b'"entity":"team"' in body for _, body in server.requests)
+
+
+def test_an_agents_trial_gets_its_metric_even_from_stored_results(server, cli):
+    job = logged(*MAZE, ONLINE)
+    cli(*MAZE, env={"WANDB_SWEEP_ID": "search", "WANDB_RUN_ID": "trial", "WANDB_PROJECT": "swept"})
+    assert server.runs["trial"].about["sweep"] == "search"
+    assert_mirrors(server.runs["trial"], job)
+
+
+def test_a_bad_project_is_refused_before_training_and_dryrun_is_offline(folder, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    with pytest.raises(UserError, match=r"wandb\.project=a/b"):
+        metarl.run(*MAZE, "wandb.project=a/b")
+    assert not (folder / "results").exists()
+    logged(*MAZE)
+    assert [path.name[:7] for path in logs(folder)] == ["offline"]
+
+
 @pytest.mark.parametrize("mode", ["online", "offline"])
 def test_runs_and_reports_arrive_once_directly_or_by_wandb_sync(server, folder, mode):
     job = metarl.run(*MAZE, f"wandb.mode={mode}")
@@ -132,7 +165,7 @@ def test_runs_and_reports_arrive_once_directly_or_by_wandb_sync(server, folder, 
     Image.new("RGB", (8, 8), "red").save(figure)
     claims.write_text('claim,measured,verdict\n"faster, by far",0.5,reproduced\nslower,,untested\n')
     for _ in range(2):
-        tracking.log_report(job.plan.options, "papers", [figure], claims)
+        tracking.log_report(job.plan, "papers", [figure], claims)
     tracking.wait()
     if mode == "offline":
         assert not server.requests
@@ -149,12 +182,10 @@ def test_runs_and_reports_arrive_once_directly_or_by_wandb_sync(server, folder, 
 
 
 def test_each_job_of_a_batch_has_a_run_and_a_failed_one_says_why(server):
-    plans = [api.plan(*MAZE, ONLINE, f"meta.tau={tau}") for tau in (10, 20, 20, 30)]
-    jobs = api.prepare(plans)
+    plans = [metarl.plan(*MAZE, ONLINE, f"meta.tau={tau}") for tau in (10, 20, 20, 30)]
+    jobs = prepare(plans)
     with tracking.Mirror(jobs, "sweep", "taus") as mirror:
-        api.train(
-            jobs[:3], [lambda progress: mirror([*progress, progress[2]._replace(fraction=0)])]
-        )
+        train(jobs[:3], [lambda progress: mirror([*progress, progress[2]._replace(fraction=0)])])
         jobs[3].error = OSError(28, "No space left on device")
     tracking.wait()
     runs = {run.config["meta.tau"]: run for run in server.runs.values()}
@@ -218,7 +249,7 @@ def test_a_wandb_that_crashes_or_hangs_costs_nothing(folder, monkeypatch, capfd,
     (folder / "broken").mkdir()
     (folder / "broken/wandb.py").write_text(source)
     monkeypatch.setenv("PYTHONPATH", str(folder / "broken"))
-    monkeypatch.setattr(courier, "longest_wait", lambda _: 0.5 - courier.SPARE_SECONDS)
+    monkeypatch.setattr(client, "SPARE_SECONDS", 0.5 - sum(map(float, client.TIME_LIMITS.values())))
     assert len(logged(*MAZE).episodes()) == 60
     assert "logging stopped" in capfd.readouterr().err
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from metarl.analysis.episodes import cut_short, seed_batches
-from metarl.store.run import Run
+from metarl.store.run import UPDATE_KEYS, Run
 
 Reader = Callable[[Run, Sequence[int]], pd.DataFrame]
 
@@ -32,6 +32,7 @@ def seed_curves(
     """The curves of each section, without the seeds that diverged.
 
     A section is a phase at the last checkpoint, or `learn_k5` and so on for the earlier ones.
+    No `columns` means all the open columns of updates.csv.
     """
     sound = sorted(set(seeds) - set(run.diverged(seeds)))
     parts, widths, ends = defaultdict(list), dict[str, int](), dict[str, int]()
@@ -39,7 +40,7 @@ def seed_curves(
         for name, rows in _sections(read(run, batch)):
             ends[name] = max(ends.get(name, 0), int(rows[x].max()))
             width = widths.setdefault(name, max(1, math.ceil(ends[name] / points)))
-            if known := [column for column in columns if column in rows]:
+            if known := [c for c in rows if (c in columns if columns else c not in UPDATE_KEYS)]:
                 parts[name].append(_binned(rows, -(-rows[x] // width) * width, known))
     means = {name: _joined(own, x, ends[name]) for name, own in parts.items()}
     return {name: Curves(own, widths[name]) for name, own in means.items() if len(own)}

@@ -10,7 +10,7 @@ from metarl.config.optimum import is_foreign
 from metarl.config.plan import Plan, make_plan
 from metarl.errors import UserError
 from metarl.execution.jobs import Job, Launcher, prepare, train
-from metarl.tracking import Mirror, check_key, wait_for_files
+from metarl.tracking import Mirror, check_wandb, wait_for_files
 
 
 def plan(*overrides: str, config_dir: str | Path | None = None) -> Plan:
@@ -26,7 +26,7 @@ def carry_out(
     plans: Sequence[Plan], job_type: str = "train", launcher: Launcher | None = None
 ) -> list[Job]:
     """Bring the store and wandb up to date with the plans. A failed job has its `error` set."""
-    check_key(plans)
+    check_wandb(plans)
     if launcher is None and any(each.settings["device"] == "cuda" for each in plans):
         from metarl.deep.population import require_device  # a launcher's nodes check for themselves
 

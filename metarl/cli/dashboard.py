@@ -29,11 +29,11 @@ def main(arguments: list[str]) -> None:
     from metarl.config.compose import compose
     from metarl.config.schema import WandbKeys
     from metarl.ranges.validate import construct
-    from metarl.tracking.environment import wandb_variables, with_variables
+    from metarl.tracking.client import wandb_environment
 
     keys, _ = construct(WandbKeys, compose([*overrides, "wandb.mode=online"])["wandb"], "wandb")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        environment = with_variables(wandb_variables(Path(scratch) / "wandb"))
+        environment = wandb_environment(Path(scratch) / "wandb")
         os.environ.clear()
         os.environ.update(environment)
         url = save(keys.entity, keys.project)
@@ -45,7 +45,7 @@ def save(entity: str | None, project: str) -> str:
     """The URL of the new workspace."""
     import wandb
 
-    from metarl.tracking.child import key_problem
+    from metarl.tracking.process import key_problem
 
     if problem := key_problem():
         raise UserError(problem)
@@ -54,8 +54,10 @@ def save(entity: str | None, project: str) -> str:
         entity = entity or api.settings["entity"] or api.default_entity
         if not entity:
             raise UserError("your wandb account has no default entity; add wandb.entity=NAME")
-        from metarl.tracking.workspace import papers_workspace  # slow, so after the checks
+        from metarl.studies.catalogue import catalogue  # these are slow, so after the checks
+        from metarl.tracking.workspace import papers_workspace
 
-        return papers_workspace(entity, project).save().url
+        papers = [study for study in catalogue().values() if study.paper]
+        return papers_workspace(entity, project, papers).save().url
     except wandb.Error as error:
         raise UserError(f"wandb did not save the workspace: {error}") from None

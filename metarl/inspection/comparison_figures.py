@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from metarl.analysis import plots
 from metarl.analysis.curves import Curves, Reader, seed_curves, whole_episodes
+from metarl.analysis.episodes import seed_batches
 from metarl.analysis.intervals import brief
 from metarl.errors import UserError
 from metarl.inspection.comparison import Comparison, Entry
@@ -172,10 +173,11 @@ def _leaders(comparison: Comparison, most: int) -> list[Entry]:
 
 def _columns(entry: Entry) -> dict[str, Reader]:
     """What can be drawn, and the table that holds it."""
+    seeds = next(seed_batches(entry.run, entry.seeds))
     return {
         name: read
         for read in (Run.updates, whole_episodes)
-        for name in read(entry.run, entry.seeds[:1]).select_dtypes("number")
+        for name in read(entry.run, seeds).select_dtypes("number")
         if name not in UPDATE_KEYS
     }
 

@@ -35,7 +35,8 @@ class Reproduction(NamedTuple):
 def reproduce(names: Sequence[str], request: Request) -> Reproduction:
     selections = select(names)
     plans = request.plans(selections)
-    options = next(iter(plans.values())).options
+    first = next(iter(plans.values()))
+    options = first.options
     launcher = launcher_for(request.hydra_overrides, options.results_dir, request.config_dir)
     folder = request.folder(options.results_dir)
     (folder / FIGURES).mkdir(parents=True, exist_ok=True)
@@ -56,6 +57,6 @@ def reproduce(names: Sequence[str], request: Request) -> Reproduction:
     write_csv(claims_table(everything), folder / CLAIMS)
     write_report(everything, folder)
     pictures = [folder / FIGURES / f"{record.name}.png" for record in everything]
-    log_report(options, folder.name if request.arguments else "papers", pictures, folder / CLAIMS)
+    log_report(first, folder.name if request.arguments else "papers", pictures, folder / CLAIMS)
     outdated = [record.name for record in everything if OUTDATED in record.warning]
     return Reproduction(folder, list(jobs.values()), records, outdated)

@@ -1,9 +1,9 @@
 """Mirroring results to wandb. The CSV files are the record: nothing here may cost a result.
 
-`mirror` decides what is logged, `courier` hands it to a child process, and `child` calls wandb.
+`mirror` decides what is logged, `client` sends it to the wandb process, and `process` calls wandb.
 """
 
-from metarl.tracking.courier import wait, wait_for_files
-from metarl.tracking.mirror import Mirror, check_key, log_report
+from metarl.tracking.client import wait, wait_for_files
+from metarl.tracking.mirror import Mirror, check_wandb, log_report
 
-__all__ = ["Mirror", "check_key", "log_report", "wait", "wait_for_files"]
+__all__ = ["Mirror", "check_wandb", "log_report", "wait", "wait_for_files"]

@@ -1,76 +1,45 @@
-"""A job's curves and summary: means over seeds, with their 95% bootstrap intervals."""
+"""From a job's CSV files to its wandb history and summary: means over seeds, with 95% intervals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
-from metarl.analysis.intervals import column_bands
-from metarl.store.run import EPISODES, Run
-from metarl.tracking.keys import EPISODE
+from metarl.analysis.curves import seed_curves, whole_episodes
+from metarl.analysis.intervals import SHARES, column_bands
+from metarl.store.run import Run
 
 MOST_POINTS = 200  # in a curve; beyond that, a point is the mean of several episodes
 RETURNS = ("return", "eval_return")
 MEASURES = (*RETURNS, "steps", "greedy_steps", "success", "alpha", "gamma", "temperature")
-_BYTES_AT_ONCE = 20_000_000
 
 
-def curve_rows(run: Run, seeds: Sequence[int]) -> list[dict[str, float]]:
-    """Rows such as {"episode": 3, "learn/return": ..., "learn/return_low": ...}, in order.
-
-    The seeds are read a few at a time, and those that diverged are left out.
-    """
-    sound = sorted(set(seeds) - set(run.diverged(seeds)))
-    if not sound:
-        return []
-    count = max(1, _BYTES_AT_ONCE // (run.seed_path(sound[0]) / EPISODES).stat().st_size)
-    widths: dict[str, int] = {}
-    binned = defaultdict(list)
-    for start in range(0, len(sound), count):
-        for name, frame, measures in _sections(run.episodes(sound[start : start + count])):
-            episode = frame["episode"]
-            width = widths.setdefault(name, max(1, -(-int(episode.max()) // MOST_POINTS)))
-            groups = frame.groupby(["seed", (-(-episode // width)).rename("point")])
-            means = groups[[measure for measure in measures if measure in frame]].mean()
-            binned[name].append(means.assign(episode=groups["episode"].max()))
-    rows: dict[int, dict[str, float]] = defaultdict(dict)
-    for name, parts in binned.items():
-        table = pd.concat(parts)
-        episodes = table.pop("episode").groupby("point").max().to_dict()
-        wide = table.unstack("point")
-        for (measure, point), numbers in zip(wide.columns, _bands(wide), strict=True):
-            rows[episodes[point]] |= _named(f"{name}/{measure}", numbers)
-    return [{EPISODE: episode, **rows[episode]} for episode in sorted(rows)]
+def history(run: Run, seeds: Sequence[int]) -> dict[str, Any]:
+    """Each section's x-axis, and rows such as {"episode": 3, "learn/return": ...}, in order."""
+    tables = ("", whole_episodes, "episode", MEASURES), ("_updates", Run.updates, "env_steps", ())
+    axes, rows = {}, defaultdict[tuple[str, int], dict[str, float]](dict)
+    for suffix, read, x, columns in tables:
+        for name, (means, _) in seed_curves(run, seeds, read, x, columns, MOST_POINTS).items():
+            axes[name + suffix] = x
+            earlier = name.startswith("learn_k") and not suffix
+            for column in means.columns.intersection(RETURNS) if earlier else means:
+                wide = means[column].unstack(x)
+                for point, named in zip(wide, _means(wide, column, name + suffix), strict=True):
+                    rows[x, int(point)] |= named
+    return {"axes": axes, "rows": [{x: at, **rows[x, at]} for x, at in sorted(rows) if rows[x, at]]}
 
 
 def summary(metrics: pd.DataFrame) -> dict[str, float]:
     """Each metric's mean under its own name. `diverged` is a count of seeds."""
-    averaged = metrics.drop(columns="diverged")
     values = {"seed_count": len(metrics), "diverged": float(metrics["diverged"].sum())}
-    for name, numbers in zip(averaged, _bands(averaged), strict=True):
-        values |= _named(name, numbers)
+    for name in metrics.columns.drop("diverged"):
+        values |= _means(metrics[[name]], name)[0]
     return values
 
 
-def _sections(episodes: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, Sequence[str]]]:
-    """A section for each phase at the last checkpoint, and `learn_k5` and so on for the others."""
-    last = episodes.loc[episodes["phase"] == "learn", "tasks_seen"].max()
-    for phase, rows in episodes.groupby("phase"):
-        if phase == "meta_train":  # its episodes count on from one task to the next
-            yield phase, rows.assign(episode=rows.groupby("seed").cumcount() + 1), MEASURES
-            continue
-        for tasks_seen, own in rows.groupby("tasks_seen"):
-            if tasks_seen == last:
-                yield phase, own, MEASURES
-            elif phase == "learn":
-                yield f"learn_k{tasks_seen}", own, RETURNS
-
-
-def _bands(table: pd.DataFrame) -> list[list[float]]:
-    return column_bands(table.to_numpy(float)).tolist()
-
-
-def _named(name: str, numbers: Sequence[float]) -> dict[str, float]:
-    """NaN is left out: the interval of a single seed, or a mean of none."""
-    names = name, f"{name}_low", f"{name}_high"
-    return {key: value for key, value in zip(names, numbers, strict=True) if value == value}
+def _means(table: pd.DataFrame, name: str, section: str = "") -> list[dict[str, float]]:
+    """For each column. NaN is left out: the interval of a single seed, or a mean of none."""
+    keys = [f"{section}/{name}{end}".lstrip("/") for end in ("", "_low", "_high")]
+    bands = column_bands(table.to_numpy(float), name in SHARES).tolist()
+    return [{k: v for k, v in zip(keys, band, strict=True) if v == v} for band in bands]

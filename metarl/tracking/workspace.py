@@ -1,12 +1,12 @@
 """The wandb workspace that `metarl dashboard` saves. It needs the `dashboard` extra."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
-from metarl.studies.catalogue import catalogue
-from metarl.tracking.keys import CLAIMS, EPISODE, FIGURES, FRACTION
+from metarl.tracking.mirror import CLAIMS, FIGURES, FRACTION
 
 NAME = "metarl: the papers"
 MOST_RUNS = 100  # that a panel draws; wandb's own default of 10 would hide most of a sweep
@@ -20,7 +20,7 @@ CURVES = {
 }
 
 
-def papers_workspace(entity: str, project: str) -> workspaces.Workspace:
+def papers_workspace(entity: str, project: str, papers: Sequence[Any]) -> workspaces.Workspace:
     """A section for each paper, with a panel for each figure and table; then claims and curves."""
     sections: dict[str, list[Any]] = {
         study.title: [
@@ -29,12 +29,11 @@ def papers_workspace(entity: str, project: str) -> workspaces.Workspace:
             )
             for output in study.outputs
         ]
-        for study in catalogue().values()
-        if study.paper
+        for study in papers
     }
     sections["Claims"] = [panels.WeavePanelSummaryTable(table_name=CLAIMS)]
     sections["Curves: means over seeds, with 95% intervals"] = [
-        panels.LinePlot(title=title, x=EPISODE, y=[key, f"{key}_low", f"{key}_high"])
+        panels.LinePlot(title=title, x="episode", y=[key, f"{key}_low", f"{key}_high"])
         for key, title in CURVES.items()
     ]
     sections["Progress"] = [

@@ -1,4 +1,4 @@
-"""The process that calls wandb. It reads requests on stdin and answers on stdout, a JSON line each.
+"""The wandb process. It reads requests on stdin and answers on stdout, a JSON line each.
 
 It is run by its path and imports nothing of metarl, so that it starts quickly.
 """
@@ -8,7 +8,6 @@ import math
 import os
 import shutil
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -18,39 +17,33 @@ from queue import SimpleQueue
 from typing import Any
 
 import wandb
-from wandb.sdk.lib import wbauth
 
 Message = dict[str, Any]
-POLL_SECONDS = 0.02
 RUNS_AT_ONCE = 32
 RETRY_SECONDS = 60.0  # after the server fails, new runs stay offline for this long
-CLOSING_SECONDS = 15.0  # after the parent's last request, a backlog may go online for this long
+CLOSING_SECONDS = 15.0  # after the client's last request, a backlog may go online for this long
 LOG_IN = "run `wandb login` or set WANDB_API_KEY"
-INTERRUPTED = {"exit_code": 255}
 
 
-def requests(parent: int) -> Iterator[Message]:
-    """Follows stdin, a growing file, until the parent closes it or is gone."""
+def requests(client: int) -> Iterator[Message]:
+    """Follows stdin, a growing file, until the client sends null or is gone."""
     line = b""
     while True:
-        orphaned = os.getppid() != parent
+        orphaned = os.getppid() != client
         line += sys.stdin.buffer.readline()
-        if line.endswith(b"\n"):
-            message, line = json.loads(line), b""
-            if "close" in message:
-                return
+        if line.endswith(b"\n") and (message := json.loads(line)):
+            line = b""
             yield message
-        elif orphaned:
+        elif orphaned or line.endswith(b"\n"):
             return
         else:
-            time.sleep(POLL_SECONDS)
+            time.sleep(0.02)
 
 
 def key_problem() -> str | None:
-    """Why wandb has no usable key, if so. Unlike `wandb.login`, this uses no network."""
-    host = wandb.setup().settings.base_url
+    """Why wandb has no usable key, if so. This uses no network."""
     try:
-        found = wbauth.authenticate_session(host=host, source="metarl", prompt=False)
+        found = wandb.login(prompt=False, verify=False)
     except wandb.Error as error:
         return f"{str(error).rstrip('.')}; {LOG_IN}"
     return None if found else f"wandb has no API key; {LOG_IN}"
@@ -58,80 +51,73 @@ def key_problem() -> str | None:
 
 class Server:
     def __init__(self) -> None:
-        self._answers = os.fdopen(os.dup(1), "w", buffering=1)
+        self._answers = os.dup(1)
         os.dup2(2, 1)  # whatever wandb prints must not pass for an answer
-        self._lock = threading.Lock()
         self._retry_at, self._closed_at = 0.0, math.inf
+        settings = wandb.setup().settings
+        self._address = [settings.base_url, settings.entity]
 
-    def serve(self, parent: int) -> None:
-        wandb.setup()
+    def serve(self, client: int) -> None:
         inboxes: dict[str, SimpleQueue[Message]] = {}
         with ThreadPoolExecutor(RUNS_AT_ONCE) as threads:
             try:
-                for message in requests(parent):
+                for message in requests(client):
                     if "check_key" in message:
                         self._answer(id=message["id"], key_problem=key_problem())
                     elif "init" in message:
                         inboxes[message["id"]] = SimpleQueue()
                         threads.submit(self._serve_run, message, inboxes[message["id"]])
-                    elif "exit_code" in message:
-                        inboxes.pop(message["id"]).put(message)
                     else:
                         inboxes[message["id"]].put(message)
             finally:
                 self._closed_at = time.monotonic()
                 for inbox in inboxes.values():
-                    inbox.put(INTERRUPTED)
+                    inbox.put({"exit_code": 255})  # only the interrupted runs still read this
 
     def _serve_run(self, opening: Message, inbox: SimpleQueue[Message]) -> None:
         answer: Message = {"id": opening["id"]}
         try:
             run = self._start(opening["init"], answer)
+            answer |= {"file": run.settings.sync_file, "uploaded": not run.offline}
             message: Message = {}
-            while "exit_code" not in message:
-                try:
-                    _log(run, message := inbox.get())
-                except Exception:
-                    run.finish(1)
-                    raise
-            file, online = run.settings.sync_file, not run.offline
             try:
-                run.finish(message["exit_code"])
-            except TimeoutError:
-                self._note_outage("it stopped answering", answer)
-                online = False
-            answer |= {"file": file, "uploaded": online, "complete": not message["exit_code"]}
+                while "exit_code" not in message:
+                    _log(run, message := inbox.get())
+                answer["complete"] = not message["exit_code"]
+            finally:
+                run.finish(message["exit_code"] if "complete" in answer else 1)
+        except TimeoutError:
+            self._note_outage("it stopped answering", answer)
         except Exception as error:
             answer["error"] = f"{type(error).__name__}: {error}"
         self._answer(**answer)
 
     def _start(self, arguments: Message, answer: Message) -> wandb.Run:
+        arguments = {"id": uuid.uuid4().hex[:12], "reinit": "create_new"} | arguments
         if arguments["mode"] == "online":
-            if not self._retry_at <= time.monotonic() < self._closed_at + CLOSING_SECONDS:
-                answer["outage"] = None
-            else:
-                run_id = uuid.uuid4().hex[:12]
+            if self._retry_at <= time.monotonic() < self._closed_at + CLOSING_SECONDS:
                 try:
-                    return wandb.init(**arguments, id=run_id, reinit="create_new")
+                    return wandb.init(**arguments)
                 except (wandb.errors.CommError, TimeoutError) as error:
                     self._note_outage(str(error).partition(". ")[0], answer)
-                for stub in Path(os.environ["WANDB_DIR"]).glob(f"wandb/run-*-{run_id}"):
+                for stub in Path(os.environ["WANDB_DIR"]).glob(f"wandb/run-*-{arguments['id']}"):
                     shutil.rmtree(stub, ignore_errors=True)  # or it would be synced as an empty run
-        arguments["mode"] = "offline"
-        return wandb.init(**arguments, reinit="create_new")
+            answer.setdefault("outage", None)
+        return wandb.init(**arguments | {"mode": "offline", "id": uuid.uuid4().hex[:12]})
 
     def _note_outage(self, cause: str, answer: Message) -> None:
-        self._retry_at, answer["outage"] = time.monotonic() + RETRY_SECONDS, cause
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        answer |= {"outage": cause, "uploaded": False}
 
     def _answer(self, **answer: Any) -> None:
-        with self._lock:
-            print(json.dumps(answer), file=self._answers)
+        """In one write to a file opened for appending, so that threads do not mix their lines."""
+        os.write(self._answers, json.dumps(answer | {"server": self._address}).encode() + b"\n")
 
 
 def _log(run: wandb.Run, message: Message) -> None:
-    for pattern, axis in message.get("axes", {}).items():
+    for section, axis in message.get("axes", {}).items():
         run.define_metric(axis, hidden=True, summary="none")
-        run.define_metric(pattern, step_metric=axis, summary="none")
+        run.define_metric(f"{section}/*", step_metric=axis, summary="none")
     for row in message.get("rows", ()):
         run.log(row)
     for key, path in message.get("images", {}).items():
@@ -143,6 +129,6 @@ def _log(run: wandb.Run, message: Message) -> None:
 
 
 if __name__ == "__main__":
-    Server().serve(parent=int(sys.argv[1]))
+    Server().serve(client=int(sys.argv[1]))
     wandb.teardown()
-    os._exit(0)  # the parent is waiting, and the interpreter is slow to wind down
+    os._exit(0)  # the client is waiting, and the interpreter is slow to wind down

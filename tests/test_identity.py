@@ -96,14 +96,15 @@ def test_a_new_registration_under_an_old_id_is_another_run(monkeypatch):
 def test_code_outside_any_module_is_followed_into_its_helpers(folder, in_a_file):
     code = (
         "import helper\nfrom metarl.fingerprint import code_digests\nRATE = 1\n"
+        "from metarl.fingerprint.reads import values\n"
         "class Mine:\n    def rate(self): return RATE * helper.SCALE\n"
-        "first = code_digests([Mine]); RATE = 2\n"
-        "print('helper' in first, first != code_digests([Mine]))"
+        "first = code_digests([Mine]); held = values([Mine]); RATE = 2\n"
+        "print('helper' in first, held != values([Mine]))"
     )
     Path("helper.py").write_text("SCALE = 1")
     Path("script.py").write_text(code)
     command = [sys.executable, *(["script.py"] if in_a_file else ["-c", code])]
-    assert subprocess.check_output(command, text=True).split() == ["True", str(not in_a_file)]
+    assert subprocess.check_output(command, text=True).split() == ["True", "True"]
 
 
 def test_a_cache_that_cannot_be_written_never_gives_stale_code(folder):

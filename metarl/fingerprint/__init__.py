@@ -1,39 +1,25 @@
-"""Fingerprints of code: which modules some code depends on, and a digest of their text.
+"""Fingerprints of code, on which the results store and the cache of kernels are keyed.
 
-The results store and the cache of compiled kernels are both keyed on these, so an edit takes
-effect on exactly the runs that use the edited code.
+`sources` reads a module's text, `values` looks at what outside code holds in this process, and
+`reads` notes the files and environment variables that it reads. Here, imports are followed.
 """
 
-import ast
-import hashlib
-import importlib.util
 import inspect
 import sys
-import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib.machinery import ModuleSpec
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-_LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+from metarl.fingerprint.origin import is_installed, is_outside, namespace_of, package_of
+from metarl.fingerprint.sources import Source, digest, find, source_of
+from metarl.fingerprint.values import Snapshot
+
+__all__ = ["changed_since", "code_digests", "digest", "library_versions"]
+
 _PLUMBING = {"annotated_types", "cloudpickle", "platformdirs", "threadpoolctl"}
 _distributions = cache(packages_distributions)
-
-
-class _Source(NamedTuple):
-    digest: str
-    imports: frozenset[str]
-    spec: ModuleSpec | None
-
-
-_sources: dict[str, _Source] = {}
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def code_digests(roots: Iterable[object]) -> dict[str, str]:
@@ -56,13 +42,17 @@ def library_versions(roots: Iterable[object]) -> dict[str, str]:
 
 def changed_since(provenance: Mapping[str, Any]) -> list[str]:
     """Those of a stored run's libraries, and of metarl's own modules, that are different now."""
-    modules = [name for name in provenance["modules"] if name.startswith("metarl.")]
-    now = {name: getattr(_source(name), "digest", None) for name in modules}
-    for name in filter(str.isidentifier, provenance["libraries"]):  # an env lists its files too
+    changed = []
+    for name, then in provenance["modules"].items():
+        if name.startswith("metarl."):
+            source = source_of(name)
+            if not source or then not in (_digest_now(name, source), source.text_digest):
+                changed.append(name)
+    for name, then in provenance["libraries"].items():
         with suppress(PackageNotFoundError):
-            now[name] = _version(name)
-    then = provenance["modules"] | provenance["libraries"]
-    return [name for name in now if now[name] != then[name]]
+            if name.isidentifier() and _version(name) != then:  # an env lists other things too
+                changed.append(name)
+    return changed
 
 
 @cache
@@ -75,85 +65,51 @@ def _version(package: str) -> str:
 
 def _survey(roots: Iterable[object]) -> tuple[dict[str, str], set[str]]:
     digests, libraries, pending = {}, set(), []
-    imported: list[str] = []
+    packages = {"metarl"}
     for root in roots:
-        module = inspect.getmodule(root)
-        if module is not None and module.__spec__ is not None:
-            pending.append(module.__spec__.name)
-        else:  # defined in a script or a notebook
-            source = _interactive_source(root)
-            digests[repr(root).partition(" at ")[0]] = source.digest
-            imported += source.imports
-    packages = {name.partition(".")[0] for name in pending} | {"metarl"}
-    pending += imported
+        namespace = namespace_of(root)
+        name = str(namespace.get("__name__"))
+        packages.add(package_of(namespace))
+        if source_of(name) or not is_outside(namespace):
+            pending.append(name)
+        else:  # a notebook has no text to read
+            held = Snapshot([root]).digests
+            code = {name: value for name, value in held.items() if name.endswith("()")}
+            digests[f"{name}.{getattr(root, '__qualname__', '')}"] = digest(repr(code))
+            modules = filter(None, map(inspect.getmodule, list(namespace.values())))
+            pending += [module.__name__ for module in modules]
+    seen = {""}
     while pending:
-        name = pending.pop()
+        if (name := pending.pop()) in seen:
+            continue
+        seen.add(name)
         package = name.partition(".")[0]
+        if name == "metarl" or name.startswith("metarl.fingerprint"):
+            continue  # these compute nothing
         if package not in packages and _is_library(package):
             libraries.add(package)
-        elif name not in digests and (found := _source(name)):
-            digests[name] = found.digest
-            pending.extend(found.imports)
+            continue
+        pending.append(name.rpartition(".")[0])  # its package is run first
+        if source := source_of(name):
+            digests[name] = _digest_now(name, source)
+            pending += source.imports
     return dict(sorted(digests.items())), libraries
 
 
-def _interactive_source(root: object) -> _Source:
-    main = sys.modules["__main__"]
-    if Path(getattr(main, "__file__", "")).is_file():
-        text = inspect.getsource(main)
-        return _Source(digest(text), frozenset(_imports(ast.parse(text), None)), None)
-    # A notebook has no text to read, but this pickles its code by value, with all that it uses.
-    import cloudpickle
-
-    modules = filter(None, map(inspect.getmodule, list(vars(main).values())))
-    imports = frozenset(module.__name__ for module in modules)
-    return _Source(digest(cloudpickle.dumps(root).hex()), imports, None)
+def _digest_now(name: str, source: Source) -> str:
+    """A script may have set one of metarl's constants. `values` sees those of outside code."""
+    live = getattr(sys.modules.get(name), "__dict__", {}) if name.startswith("metarl.") else {}
+    altered = {
+        key: live[key]
+        for key, value in source.constants.items()
+        if repr(live.get(key, value)) != repr(value)
+    }
+    return digest(repr((source.digest, altered))) if altered else source.digest
 
 
 @cache
 def _is_library(package: str) -> bool:
-    if package in sys.stdlib_module_names:
-        return True
-    spec = _find(package)
+    spec = None if package in sys.stdlib_module_names else find(package)
     if spec is None:
         return True
-    location = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
-    return "site-packages" in location.parts or any(map(location.is_relative_to, _LIBRARY_FOLDERS))
-
-
-def _find(name: str) -> ModuleSpec | None:
-    try:
-        return importlib.util.find_spec(name)
-    except (ImportError, ValueError):  # `from module import name`, where the name is no module
-        return None
-
-
-def _source(name: str) -> _Source | None:
-    """Read once for each time the module is loaded, to describe the code that really runs."""
-    loaded = getattr(sys.modules.get(name), "__spec__", None)
-    if name in _sources and _sources[name].spec is loaded:
-        return _sources[name]
-    parent = name.rpartition(".")[0]
-    if parent and not getattr(_find(parent), "submodule_search_locations", None):
-        return None
-    spec = _find(name)
-    if spec is None or not (spec.origin or "").endswith(".py"):
-        return None
-    text = importlib.util.decode_source(Path(str(spec.origin)).read_bytes())
-    imports = frozenset(_imports(ast.parse(text), spec.parent))
-    _sources[name] = _Source(digest(text), imports, loaded)
-    return _sources[name]
-
-
-def _imports(tree: ast.Module, package: str | None) -> Iterator[str]:
-    pending: list[ast.AST] = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield module
-            yield from (f"{module}.{alias.name}" for alias in node.names)
-        else:  # imports are statements, so expressions need no visit
-            pending.extend(n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.expr))
+    return is_installed(spec.origin or next(iter(spec.submodule_search_locations or []), ""))

@@ -1,14 +1,15 @@
 """Whose code is whose: metarl's own, an installed library's, or outside code, which is a user's."""
 
+import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Mapping
-from functools import cache
-from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-_LIBRARY_FOLDERS = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_LIBRARY_FOLDERS = tuple(
+    sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")
+)
 _NEVER_OUTSIDE = {"metarl", "gymnasium", "numba", "numpy", "torch", *sys.stdlib_module_names}
 _claimed: set[str] = set()
 
@@ -43,8 +44,5 @@ def is_outside(namespace: Mapping[str, Any]) -> bool:
     return package == "__main__" or package not in sys.modules
 
 
-@cache
 def is_installed(path: str) -> bool:
-    location = Path(path)
-    in_folder = any(map(location.is_relative_to, _LIBRARY_FOLDERS))
-    return in_folder or not {"site-packages", "dist-packages"}.isdisjoint(location.parts)
+    return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path

@@ -10,7 +10,7 @@ import operator
 import random
 import sys
 from argparse import Namespace
-from collections import deque
+from collections import UserDict, UserList, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property, partial
@@ -35,7 +35,9 @@ from metarl.fingerprint.origin import is_outside, namespace_of, package_of
 
 _PLAIN = type(None) | int | float | complex | bytes | bytearray | range | slice | np.generic
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
-_OPEN_PACKAGES = {"metarl", "torch", "omegaconf"}  # whose objects hold what users put in them
+# Libraries whose objects hold what users put in them, and those whose objects print it.
+_OPEN_PACKAGES = {"metarl", "gymnasium", "omegaconf", "scipy", "sklearn", "torch"}
+_PRINTED_PACKAGES = {"datetime", "decimal", "fractions"}
 _DEEPEST = 40
 
 
@@ -101,6 +103,8 @@ class Snapshot:
         outside, package = is_outside(namespace), package_of(namespace)
         if isinstance(value, CodeType):
             yield _read(value)[0]
+        elif package_of(namespace_of(type(value))) in _PRINTED_PACKAGES:
+            yield str(value)
         elif isinstance(value, ModuleType):
             yield value.__name__
             self._enter_all(value.__name__, namespace if outside else {})
@@ -180,6 +184,8 @@ def _contents(value: Any, hashed: bool) -> Iterable[object]:
         return [part for pair in list(value.items()) for part in pair]
     if isinstance(value, list | tuple | set | frozenset | deque):
         return list(value)
+    if isinstance(value, UserDict | UserList):
+        return [value.data]
     if isinstance(value, partial):
         return value.func, value.args, value.keywords
     if isinstance(value, MethodType):

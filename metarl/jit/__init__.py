@@ -4,20 +4,19 @@
 - `@inline` marks an equation: plain Python when Python calls it, compiled into any kernel.
 - `@compiled` marks a NamedTuple whose methods kernels may call. One kernel thereby serves every
   learner, env and controller, users' own too.
+
+A kernel with outside code in it is bounds-checked, and keyed on the values that it captures.
 """
 
 import inspect
-import os
 import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import cache, partial
-from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 from numba.core import types
 from numba.core.errors import NumbaError
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
@@ -25,6 +24,11 @@ from numba.extending import overload, register_jitable
 
 from metarl.errors import UserError
 from metarl.fingerprint import code_digests, digest
+from metarl.fingerprint.origin import claim, is_outside, namespace_of
+from metarl.fingerprint.values import Snapshot
+from metarl.jit.checks import bounds_checked, forget_callees, refuse_global_generators
+from metarl.jit.disk import KernelFile, toolchain
+from metarl.jit.disk import cache_folder as cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -36,12 +40,9 @@ _compiled_classes: set[type] = set()
 types.BaseNamedTuple.__bool__ = lambda self: True
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("METARL_CACHE_DIR") or platformdirs.user_cache_dir("metarl"))
-
-
 def inline(function: Function) -> Function:
     if not hasattr(function, "is_inline"):  # classes may share a method
+        claim([function])
         register_jitable(forceinline=True, **_OPTIONS)(function).is_inline = True
     return function
 
@@ -85,7 +86,7 @@ class Call:
     def __init__(self, owner: "Kernel", args: tuple[Any, ...]) -> None:
         self._owner, self._args = owner, args
         signature = tuple(numba.typeof(arg) for arg in args)
-        self.run = partial(_compile(owner, signature), *args)
+        self.run = partial(_entry_point(owner, signature), *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Call, (self._owner, self._args)
@@ -95,7 +96,7 @@ class Kernel:
     """A function compiled once for each set of argument types, and cached on disk."""
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        self.function, self.options = function, _OPTIONS | options
+        self.function, self.options = function, _OPTIONS | {"nogil": True} | options
         self.__module__, self.__doc__ = function.__module__, function.__doc__
 
     def bind(self, *args: Any) -> Call:
@@ -112,33 +113,62 @@ def kernel(function: Callable[..., Any]) -> Kernel:
     return Kernel(function)
 
 
-@cache
-def _compile(owner: Kernel, signature: tuple[types.Type, ...]) -> Callable[..., Any]:
-    # Numba's own cache misses edits to callees, and processes that compile different signatures
-    # race for its index. A folder for each version of the code and each signature avoids both.
-    code = code_digests([owner.function, *_classes(signature)])
-    key = digest(repr((code, signature, numba.__version__, sys.version)))[:16]
-    folder = cache_folder() / "kernels" / f"{owner.function.__name__}-{key}"
-    if not folder.exists():
-        _announce_compiling()
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    # Given a folder that it cannot write, Numba would quietly use one that misses edits.
-    cached = os.access(folder, os.W_OK)
-    default, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+Signature = tuple[types.Type, ...]
+_compiled: dict[tuple[str, Signature], tuple[Any, Any]] = {}  # an entry point needs its dispatcher
+_own_entry_points: dict[tuple[Kernel, Signature], Callable[..., Any]] = {}
+_callees_from: dict[str, str] = {}  # the code and values that Numba's compiled callees hold
+
+
+def look_again() -> None:
+    """Have each kernel of metarl's own check its code once more, as a script may have set some."""
+    _own_entry_points.clear()
+
+
+def _entry_point(owner: Kernel, signature: Signature) -> Callable[..., Any]:
+    if (owner, signature) in _own_entry_points:
+        return _own_entry_points[owner, signature]
+    classes = list(_classes(signature))
+    members = (member for cls in classes for base in cls.__mro__ for member in vars(base).values())
+    captured = Snapshot([owner.function, *(m for m in members if hasattr(m, "is_inline"))])
+    code = code_digests([owner.function, *classes]) | captured.digests
+    key = digest(repr((code, owner.function.__qualname__, owner.options, signature, toolchain())))
+    if (key, signature) not in _compiled:
+        code["checked"] = str(bool(captured.digests))
+        if any(_callees_from.get(name, value) != value for name, value in code.items()):
+            forget_callees()
+        _callees_from.update(code)
+        roots = [owner.function, *classes]
+        names = [root.__name__ for root in roots if is_outside(namespace_of(root))]
+        owners = " or ".join(dict.fromkeys(names or captured.digests))
+        _compiled[key, signature] = _compile(owner, signature, key[:16], captured, owners)
+    if not captured.digests:
+        _own_entry_points[owner, signature] = _compiled[key, signature][0]
+    return _compiled[key, signature][0]
+
+
+def _compile(
+    owner: Kernel, signature: Signature, key: str, captured: Snapshot, owners: str
+) -> tuple[Any, Any]:
+    """`owners` names the outside code in it, if there is any."""
+
+    class Cache(KernelFile):
+        def save_overload(self, sig: Any, cres: Any) -> None:
+            if owners:
+                refuse_global_generators(owners, cres)
+            super().save_overload(sig, cres)
+
+    # Under a name of its own, or two versions that one process loads could share a symbol.
+    source, name = owner.function, f"{owner.function.__name__}_{key}"
+    function = FunctionType(source.__code__, source.__globals__, name, None, source.__closure__)
+    function.__qualname__ = name
+    dispatcher = numba.njit(**owner.options)(function)
+    dispatcher._cache = Cache(name)
+    held = [each for objects in captured.held.values() for each in objects]
     try:
-        dispatcher = numba.njit(cache=cached, **owner.options)(owner.function)
-    finally:
-        numba.config.CACHE_DIR = default
-    try:
-        dispatcher.compile(signature)
+        with bounds_checked(owners, held) if owners else nullcontext():
+            return dispatcher.compile(signature), dispatcher
     except (NumbaError, KeyError) as error:
         raise UserError(_explain(error, owner)) from error
-    _dispatchers.append(dispatcher)  # an entry point is only valid while its dispatcher lives
-    return dispatcher.overloads[signature].entry_point
-
-
-_dispatchers: list[Any] = []
 
 
 def _explain(error: Exception, owner: Kernel) -> str:
@@ -152,14 +182,8 @@ def _explain(error: Exception, owner: Kernel) -> str:
     return f"Numba cannot compile {where}: {causes[-1].splitlines()[0]}"
 
 
-def _classes(signature: tuple[types.Type, ...]) -> Iterator[type]:
+def _classes(signature: Signature) -> Iterator[type]:
     for argument in signature:
         if isinstance(argument, types.BaseNamedTuple):
             yield argument.instance_class
             yield from _classes(argument.types)
-
-
-@cache
-def _announce_compiling() -> None:
-    start = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(f"{start}Compiling for this machine; later runs skip this.", file=sys.stderr, flush=True)

@@ -96,7 +96,7 @@ def test_a_new_registration_under_an_old_id_is_another_run(monkeypatch):
 def test_code_outside_any_module_is_followed_into_its_helpers(folder, in_a_file):
     code = (
         "import helper\nfrom metarl.fingerprint import code_digests\nRATE = 1\n"
-        "from metarl.fingerprint.reads import values\n"
+        "from metarl.fingerprint.settled import settled_values as values\n"
         "class Mine:\n    def rate(self): return RATE * helper.SCALE\n"
         "first = code_digests([Mine]); held = values([Mine]); RATE = 2\n"
         "print('helper' in first, held != values([Mine]))"

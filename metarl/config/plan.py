@@ -11,14 +11,25 @@ from pathlib import Path
 from typing import Any
 
 from metarl.config.build import Config, build_experiment
+from metarl.config.dependencies import Dependencies
 from metarl.config.keys import SECTIONS, choices, flatten, unknown_key
 from metarl.config.overrides import override_key
 from metarl.config.schema import Options
 from metarl.config.seeds import expand_seeds
-from metarl.fingerprint import code_digests, digest, library_versions
+from metarl.errors import UserError
+from metarl.fingerprint import digest
+from metarl.fingerprint.reads import watching
+from metarl.jit import look_again
+from metarl.protocols.hooks import ControllerHooks, EnvHooks, InitialiserHooks
 from metarl.ranges.validate import construct, plain
 from metarl.trainer.experiment import Experiment
-from metarl.trainer.training import Training
+
+# These decide nothing in meta-training. Any other key is taken to.
+TESTING_KEYS = {
+    "env": {"test_tasks", "test_list", "test_draws", "change_episode", "changed_task"}
+    | {"optimum", "longer_is_better", "evaluation_starts"},
+    "trainer": {"episodes", "steps", "evaluate", "evaluate_every", "trials", "test_algo"},
+}
 
 
 @dataclass(frozen=True)
@@ -29,33 +40,39 @@ class Plan:
     seeds: list[int]
     overrides: tuple[str, ...]  # as typed; they only lend the run its name
     import_paths: tuple[str, ...]
+    dependencies: Dependencies
 
     @property
     def config(self) -> Config:
         """A whole config for the same numbers, given a seed."""
         return plain(self.options) | {"seed": None, "seeds": []} | deepcopy(self.settings)
 
-    @cached_property
+    @property
     def code(self) -> dict[str, dict[str, str]]:
-        """The digests of the modules that the run uses, and the versions of their libraries."""
-        experiment = self.experiment
-        learner, env, controller, *_ = experiment.setup
-        parts = [
-            part for part in (learner, env, controller, experiment.initialiser) if part is not None
-        ]
-        roots = [Training, experiment.population, *map(type, parts), *getattr(env, "code", ())]
-        libraries = library_versions(roots) | getattr(env, "versions", {})
-        return {"modules": code_digests(roots), "libraries": libraries}
+        return self.dependencies.code
 
     @cached_property
     def settings_id(self) -> str:
-        settings = deepcopy(self.settings)
-        settings["meta"] |= getattr(self.experiment.initialiser, "identity", {})
-        return digest(json.dumps(settings, sort_keys=True))[:10]
+        return digest(json.dumps(self._identity(), sort_keys=True))[:10]
 
     @cached_property
     def code_id(self) -> str:
         return digest(json.dumps(self.code))[:8]
+
+    @cached_property
+    def meta_id(self) -> str | None:
+        """Of meta-training's settings and code. A run's provenance names the stage that it uses."""
+        if not self.experiment.lessons:
+            return None
+        settings = self._identity()
+        for section, keys in TESTING_KEYS.items():
+            settings[section] = {k: v for k, v in settings[section].items() if k not in keys}
+        return digest(json.dumps([settings, self.code], sort_keys=True))[:16]
+
+    def _identity(self) -> Config:
+        settings = deepcopy(self.settings)
+        settings["meta"] |= InitialiserHooks(self.experiment.initialiser).identity
+        return settings
 
     @cached_property
     def name(self) -> str:
@@ -74,7 +91,7 @@ class Plan:
         env, controller = experiment.setup.env, experiment.setup.controller
         idle = [f"env.nominal_task.{name}" for name in experiment.tasks.test_values]
         idle = [] if experiment.initialiser else [*idle, "env.train_tasks"]
-        idle += [*getattr(env, "idle_keys", ()), *getattr(controller, "idle_keys", ())]
+        idle += [*EnvHooks(env).idle_keys, *ControllerHooks(controller).idle_keys]
         typed = list(map(override_key, self.overrides))
         job = "-".join(choices(self.settings).values())
         notices = [f"{key} has no effect on {job}" for key in typed if key.startswith(tuple(idle))]
@@ -85,12 +102,34 @@ class Plan:
             and f"trainer.test_algo.{name}" not in typed
             and value != self.settings["algo"][name]
         ]
-        tell = getattr(env, "notices", None)
-        return notices + (tell(experiment.tasks.test_tasks()) if tell else [])
+        return notices + EnvHooks(env).notices(experiment.tasks.test_tasks())
+
+    def rebuilt(self) -> "Plan":
+        """The same plan, with an env and a learner that nothing has used yet."""
+        return make_plan(*self._definition())
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process must put the user's folders on its path before it can import their code.
-        return make_plan, (self.config | {"seeds": self.seeds}, self.overrides, self.import_paths)
+        values = None if _started_as_command() else self.dependencies.values()
+        return _receive, (self._definition(), values)
+
+    def _definition(self) -> tuple[Config, tuple[str, ...], tuple[str, ...]]:
+        return self.config | {"seeds": self.seeds}, self.overrides, self.import_paths
+
+
+def _started_as_command() -> bool:
+    """If so, no script has set anything that another process would lack."""
+    main = sys.modules["__main__"]
+    return main.__package__ == "metarl" or Path(getattr(main, "__file__", "")).name == "metarl"
+
+
+def _receive(definition: tuple[Any, ...], values: dict[str, str] | None) -> Plan:
+    plan = make_plan(*definition)
+    if values is not None:
+        for key, _ in sorted(values.items() ^ plan.dependencies.values().items()):
+            name = key.partition(" ")[2]
+            raise UserError(f"{name} has another value in a worker; set it where it is defined")
+    return plan
 
 
 def make_plan(config: Config, overrides: Sequence[str], import_paths: Sequence[str | Path]) -> Plan:
@@ -102,7 +141,10 @@ def make_plan(config: Config, overrides: Sequence[str], import_paths: Sequence[s
     options, _ = construct(Options, config, "")
     presets = options.seed.values() if isinstance(options.seed, dict) else ()
     seeds = expand_seeds([*options.seeds, *(entry for preset in presets for entry in preset)])
-    experiment, settings = build_experiment(deepcopy(config), options.device)
-    if vet := getattr(experiment.initialiser, "check", None):
-        vet(settings, seeds, experiment.footprint.parameter_bytes)
-    return Plan(experiment, settings, options, seeds, tuple(overrides), paths)
+    look_again()
+    with watching() as watch:
+        experiment, settings = build_experiment(deepcopy(config), options.device)
+        size = experiment.footprint.parameter_bytes
+        InitialiserHooks(experiment.initialiser).check(settings, seeds, size)
+    dependencies = Dependencies(experiment, watch)
+    return Plan(experiment, settings, options, seeds, tuple(overrides), paths, dependencies)

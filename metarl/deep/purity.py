@@ -20,6 +20,7 @@ ADVICE = (
 )
 _READERS = {"item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__"}
 _caches: set[str] = set()  # names that were filled once, with a constant
+_refused: set[tuple[str, str]] = set()  # what a refused first call left, for the next try to meet
 
 
 @contextmanager
@@ -56,6 +57,9 @@ class Purity:
         results = [self._try(flow)]
         self._settled = self._snapshot()
         filled = self._settled.differences(before)
+        for name, _ in _refused.intersection(before.digests.items()):
+            raise _refusal(name)
+        _refused.update((name, self._settled.digests.get(name, "")) for name in filled)
         for name in filled:
             if flow.read or any(map(flow.reaches, self._settled.held.get(name, ()))):
                 raise _refusal(name)
@@ -65,6 +69,7 @@ class Purity:
                 raise _refusal(name)
         if not results[0] == results[1] == results[2]:
             raise _refusal(filled[0]) if filled else self._unrepeatable()
+        _refused.difference_update(self._settled.digests.items())
         _caches.update(filled)
 
     def check(self) -> None:

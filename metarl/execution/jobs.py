@@ -12,7 +12,7 @@ from joblib import cpu_count
 from metarl.config.plan import Plan
 from metarl.execution.division import Share, over_cores
 from metarl.execution.progress import Board, Observer, ProgressBar, Report
-from metarl.execution.runs import open_run, runs_with_settings
+from metarl.execution.runs import open_runs
 from metarl.execution.shard import Outcome, Shard, train_shard
 from metarl.execution.workers import Workers
 from metarl.store.run import Run
@@ -60,16 +60,11 @@ class Launcher(Protocol):
 def prepare(plans: Sequence[Plan]) -> list[Job]:
     """Open the plans' runs, and tell the user what they should know before training starts."""
     jobs, notices, taken = [], [], set()
-    for plan in plans:
-        run = open_run(plan)
+    for plan, run in zip(plans, open_runs(plans), strict=True):
         missing = [seed for seed in missing_seeds(run, plan.seeds) if (run, seed) not in taken]
         taken |= {(run, seed) for seed in missing}
         jobs.append(Job(plan, run, missing))
         notices += plan.notices()
-        for other in runs_with_settings(plan) if missing else ():
-            if other != run and set(other.stored()) & set(missing) and not other.damage:
-                notices.append(_outdated(plan, other))
-                break
         if resumed := _checkpointed(run, missing):
             notices.append(f"{plan.name}: carrying on from checkpoints, {resumed:.0%} done")
     for notice in dict.fromkeys(notices):
@@ -133,14 +128,3 @@ def _checkpointed(run: Run, missing: list[int]) -> float:
     wanted, checkpoints = set(missing), Unfinished(run).checkpoints()
     done = sum(each.fraction * len(wanted.intersection(each.seeds)) for each in checkpoints)
     return done and done / len(missing)
-
-
-def _outdated(plan: Plan, old: Run) -> str:
-    changed = [
-        name
-        for kind, current in plan.code.items()
-        for name in current
-        if current[name] != old.provenance[kind].get(name)
-    ]
-    what = ", ".join(changed[:3]) + (" and more" if len(changed) > 3 else "") or "the code"
-    return f"{plan.name}: training again, since {what} changed. The old results stay in {old.path}"

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from metarl.config.plan import Plan
-from metarl.errors import UserError, one_line
+from metarl.errors import one_line
 from metarl.execution.interrupts import deferred_stops
 from metarl.execution.progress import REPORT_SECONDS, Report, announce
+from metarl.execution.runs import watched
 from metarl.store.rows import PHASES
 from metarl.store.run import Run
 from metarl.store.unfinished import Checkpoint, Unfinished
@@ -40,10 +41,6 @@ def train_shard(shard: Shard, report: Callable[[Report], None]) -> Outcome:
     """Bring the shard's seeds to the store, waiting for any that another process is training."""
     store, reused = Unfinished(shard.run), set(shard.seeds)
     try:
-        if shard.plan.code_id != shard.run.provenance["code_id"]:
-            raise UserError(
-                "a worker has other code or libraries than the command started with; run it again"
-            )
         while seeds := _next_population(store, shard.seeds)[0]:
             with store.claim(seeds) as held:
                 still, checkpoint = _next_population(store, shard.seeds)
@@ -94,7 +91,7 @@ def _train(
     report: Callable[[Report], None],
 ) -> None:
     store.drop_drafts(seeds)
-    with threadpool_limits(1):
+    with threadpool_limits(1), watched(plan, store.run):
         try:
             training = checkpoint.load() if checkpoint else Training(plan.experiment, seeds)
         except Exception as error:

@@ -45,21 +45,27 @@ class Snapshot:
     """`digests` has an entry for each outside function, global and attribute that `roots` reach.
 
     With `moving`, the positions of random generators and iterators and the sizes of caches count.
-    Strings are described without `folders`, so that a project can move.
+    Strings are described without `folder`, so that a project can move. All of a module's
+    `namespace` is taken as reached.
     """
 
     def __init__(
-        self, roots: Iterable[object], moving: bool = False, folders: Iterable[str] = ()
+        self,
+        roots: Iterable[object],
+        moving: bool = False,
+        folder: str = "",
+        namespace: Mapping[str, Any] | None = None,
     ) -> None:
         self.digests: dict[str, str] = {}
         self.held: dict[str, list[Any]] = {}  # the objects that make up each entry
-        self._moving, self._folders = moving, list(folders)
+        self._moving, self._folder = moving, folder
         self._seen: dict[tuple[int, bool], tuple[object, str]] = {}
         self._entered: set[tuple[str, int]] = set()
         self._pending: deque[tuple[str, object]] = deque()
         self._name = ""  # of the entry being described; none while looking through our own objects
         for root in roots:
             self._describe(root, 0)
+        self._enter_all("", namespace or {})
         while self._pending:
             self._name, value = self._pending.popleft()
             text = self.digests.get(self._name, "") + self._describe(value, 0)
@@ -85,10 +91,7 @@ class Snapshot:
         if self._name:
             self.held.setdefault(self._name, []).append(value)
         if isinstance(value, str | PurePath):
-            text = str(value)
-            for folder in self._folders:
-                text = text.replace(folder, "")
-            return repr(text)
+            return repr(str(value).replace(self._folder, "") if self._folder[1:] else str(value))
         key = id(value), bool(self._name)
         if key not in self._seen:
             self._seen[key] = value, "..."  # kept, so that no other object takes its id

@@ -1,6 +1,7 @@
 """Start from the initialisation that an earlier run formed, with no meta-training."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,6 +68,10 @@ class Saved:
             raise UserError(
                 "meta.run's weights do not fit: its learner had other observations or actions"
             )
+
+    def inputs(self, seeds: Sequence[int]) -> dict[int, str]:
+        """The stored run may have been trained again under the same ids."""
+        return {seed: sha256(self._initialisation(seed).tobytes()).hexdigest() for seed in seeds}
 
     def start(self, seed: int, fresh: np.ndarray) -> np.ndarray:
         return self._initialisation(seed)

@@ -26,6 +26,7 @@ class EnvHooks(Hooks):
     step_seconds = 4e-8  # a rough guess, to tell whether starting workers would pay
     code: Sequence[object] = ()  # classes, functions and modules that it runs but does not import
     versions: Mapping[str, str] = MappingProxyType({})  # of whatever else decides its numbers
+    reproducible = True  # false only if the user has chosen to run an env that is not
     alone = False  # whether each learner needs a population, and so worlds, of its own
 
     def notices(self, tasks: Sequence[Task]) -> list[str]:
@@ -56,6 +57,10 @@ class InitialiserHooks(Hooks):
 
     def check(self, settings: Mapping[str, Any], seeds: Sequence[int], size: int) -> None:
         """Raises UserError for a job that it cannot serve. `size` is a member's, in bytes."""
+
+    def inputs(self, seeds: Sequence[int]) -> Mapping[int, str]:
+        """For each seed, a digest of stored numbers that `start` gives it."""
+        return {}
 
     def start(self, seed: int, fresh: np.ndarray) -> np.ndarray:
         """The parameters that meta-training begins from."""

@@ -1,4 +1,5 @@
 import math
+import os
 
 import gymnasium
 import numpy as np
@@ -175,3 +176,10 @@ def test_a_maze_file_may_have_a_bom_and_any_name(folder):
 def test_a_bad_maze_says_why(drawing, cause):
     with pytest.raises(UserError, match=cause):
         tidy(drawing)
+
+
+def test_a_layout_that_is_no_regular_file_is_refused_at_once(folder):
+    os.mkfifo(folder / "pipe")
+    for path in ("/dev/zero", folder / "pipe", folder):
+        with pytest.raises(UserError, match="is not a regular file"):
+            metarl.plan("env=maze", f"env.layout={path}")

@@ -11,7 +11,6 @@ from gymnasium.spaces import Box, Discrete
 
 import metarl
 from metarl.api.jobs import plan
-from metarl.envs.gym import pool
 from metarl.errors import UserError
 from metarl.store.run import find_runs
 from metarl.streams import STREAM
@@ -147,25 +146,23 @@ def test_gymnasiums_pendulum_takes_its_length_from_the_task():
         assert gained == pytest.approx(0.05 * 1.5 * task["g"] / task["l"] * sine, abs=1e-5)
 
 
-def test_envs_are_reused_across_tasks_and_closed_when_dropped(monkeypatch):
-    monkeypatch.setattr(pool, "MOST_IDLE", 4)
-    reptile = [*METER, "meta=reptile", "meta.tasks=20", "meta.episodes_per_task=1"]
-    for parameter, made in (("gain", range(8)), ("rate", range(40, 50))):
-        gc.collect()
-        Meter.made = Meter.closed = 0
-        finish(*reptile, f"env.train_tasks.{parameter}=[1,2]", seeds=[0, 1])
-        gc.collect()
-        assert Meter.made in made
-        assert Meter.closed == Meter.made
+def test_every_instance_is_closed_when_dropped():
+    gc.collect(), gc.collect()  # a world holds its env's sample until it has been collected
+    Meter.made = Meter.closed = 0
+    reptile = [*METER, "meta=reptile", "meta.tasks=5", "meta.episodes_per_task=1"]
+    finish(*reptile, "env.train_tasks.gain=[1,2]")
+    gc.collect(), gc.collect()
+    assert Meter.closed == Meter.made > 5
 
 
-def test_an_error_inside_the_env_surfaces():
-    with pytest.raises(KeyError, match="the meter broke"):
+def test_an_error_inside_the_env_shows_the_users_frame():
+    frame = r"KeyError: 'the meter broke' \(.*test_gym.py:\d+, in step: raise KeyError"
+    with pytest.raises(UserError, match=frame):
         finish(*METER, "env.arguments.fault=raise")
 
 
 def test_an_observation_outside_its_space_is_an_error():
-    with pytest.raises(UserError, match=r"observation 2, outside its Discrete\(2\)"):
+    with pytest.raises(UserError, match=r"observation is 2, outside its Discrete\(2\)"):
         finish(*METER, "env.arguments.fault=stray")
 
 

@@ -16,3 +16,4 @@ env:
   track: 2.4        # an episode ends when the cart is this far from the centre
   fall_angle: 12.0  # or the pole this many degrees from upright
   evaluation_starts: 10
+  longer_is_better: true

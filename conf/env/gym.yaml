@@ -1,5 +1,5 @@
 # @package _global_
-# Any Gymnasium env. Box spaces need a deep learner, and Discrete spaces a tabular one.
+# Any Gymnasium env.
 env:
   _target_: metarl.envs.gym.GymEnv
   id: null              # such as Pendulum-v1, or module:Id for an env that your module registers
@@ -8,3 +8,4 @@ env:
   step_cap: 1000
   evaluation_starts: 3  # each costs up to one more episode of the env's steps per episode learned
   success: null         # terminated, survived, or a key of the last step's info
+  reproducible: true    # false runs an env even if a seed cannot give the same rows twice

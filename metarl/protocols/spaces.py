@@ -5,6 +5,7 @@ A value of a `Discrete` space is an int. Any other is a flat sequence of numbers
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from gymnasium import Space
@@ -13,6 +14,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from metarl.errors import UserError
 
 NO_BOUND = 1e30  # envs write the largest float32, 3.4e38, where they mean infinity
+
+
+def parts_of(space: Dict | Tuple) -> list[tuple[Any, Space]]:
+    """Each part with its key or position, in the order of the flat numbers."""
+    return list(space.items() if isinstance(space, Dict) else enumerate(space.spaces))
 
 
 def category_counts(space: Space) -> np.ndarray:
@@ -27,8 +33,7 @@ def category_counts(space: Space) -> np.ndarray:
         case MultiBinary():
             return np.full(np.prod(space.shape), 2, np.int64)
         case Dict() | Tuple():
-            parts = space.spaces.values() if isinstance(space, Dict) else space.spaces
-            return np.concatenate([category_counts(part) for part in parts])
+            return np.concatenate([category_counts(part) for _, part in parts_of(space)])
     raise UserError(
         f"{type(space).__name__} spaces are not supported; use Box, Discrete, MultiDiscrete or "
         "MultiBinary, or a Dict or Tuple of them"
@@ -52,8 +57,7 @@ def first_categories(space: Space) -> np.ndarray:
         case Discrete() | MultiDiscrete():
             return np.ravel(space.start).astype(np.int64)
         case Dict() | Tuple():
-            parts = space.spaces.values() if isinstance(space, Dict) else space.spaces
-            return np.concatenate([first_categories(part) for part in parts])
+            return np.concatenate([first_categories(part) for _, part in parts_of(space)])
     return np.zeros_like(category_counts(space))
 
 

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
+import numpy as np
 from annotated_types import Interval
 
+from metarl.envs.gym.generators import give_back
 from metarl.envs.gym.inspection import code_of, task_parameters, versions_of
-from metarl.envs.gym.pool import EnvPool
+from metarl.envs.gym.instance import Habits, is_plain
+from metarl.envs.gym.maker import EnvMaker
+from metarl.envs.gym.probe import probe
 from metarl.envs.gym.slots import Slots
-from metarl.envs.gym.world import GymWorld, open_world
+from metarl.envs.gym.world import GymWorld, open_world, slots_of
 from metarl.errors import UserError
 from metarl.protocols import Task
 from metarl.ranges import Count
@@ -18,7 +22,7 @@ from metarl.ranges import Count
 class GymEnv:
     """A task sets constructor arguments and attributes. `conf/env/gym.yaml` explains the keys."""
 
-    step_seconds = 1e-5  # a rough guess, to tell whether starting workers would pay
+    step_seconds = 1e-5
 
     def __init__(
         self,
@@ -28,19 +32,24 @@ class GymEnv:
         step_cap: Count,
         evaluation_starts: Annotated[int, Interval(ge=1, le=1000)],
         success: str | None,
+        reproducible: bool = True,  # configs stored in format 1 lack the key
     ) -> None:
         if id is None:
             raise UserError("env=gym needs env.id, such as env.id=Pendulum-v1")
         self.id, self.evaluation_starts, self.success = id, evaluation_starts, success
-        self.pool = EnvPool(id, arguments, max_steps, step_cap)
-        self.max_steps = self.pool.max_steps
-        self._capped = not (max_steps or self.pool.spec.max_episode_steps)
-        self.observation_space = self.pool.sample.observation_space
-        self.action_space = self.pool.sample.action_space
+        self.reproducible = reproducible
+        self.maker = EnvMaker(id, arguments, max_steps, step_cap)
+        self.max_steps = self.maker.max_steps
+        self.observation_space = self.maker.sample.observation_space
+        self.action_space = self.maker.sample.action_space
+        # No probe can show that an unknown env keeps nothing, so its learners share none of it.
+        self.alone = not (reproducible and is_plain(self.maker.sample) and not self.code)
+        self._probed: set[str] = set()
+        self._habits: dict[str, Habits] = {}
 
     @cached_property
     def task_parameters(self) -> dict[str, Any]:
-        return task_parameters(self.pool.sample, self.pool.constructor_arguments)
+        return task_parameters(self.maker.attributes, self.maker.constructor_arguments)
 
     @property
     def columns(self) -> list[str]:
@@ -50,17 +59,42 @@ class GymEnv:
 
     @property
     def code(self) -> list[object]:
-        return code_of(self.id, self.pool.spec, self.pool.sample)
+        return code_of(self.id, self.maker.spec, self.maker.sample)
 
     @property
     def versions(self) -> dict[str, str]:
-        return versions_of(self.pool.sample, self.pool.arguments)
+        return versions_of(self.maker.sample, self.maker.arguments)
 
     def notices(self, tasks: Sequence[Task]) -> list[str]:
         cap = f"episodes are cut off after {self.max_steps:,} steps; env.max_steps changes that"
-        return [f"{self.id} has no time limit, so {cap}"] if self._capped else []
+        notices = [f"{self.id} has no time limit, so {cap}"] * self.maker.capped
+        drawn = f"{self.id} draws at random in its constructor; every seed meets the same draw"
+        return notices + [drawn] * (self.alone and self.maker.constructor_draws())
 
     def world(self, tasks: Sequence[Task], changed: bool, evaluating: bool) -> GymWorld:
-        for task in tasks:
-            self.pool.check(task)
-        return open_world(Slots(self.pool, tasks, self.success))
+        habits, *_ = map(self._habits_in, tasks)  # all the same task, unless the env is plain
+        activity = "evaluation" if evaluating else "learning"
+        return open_world(Slots(self.maker, tasks, habits, self.success, activity))
+
+    def take_info(self, world: GymWorld) -> dict[str, np.ndarray]:
+        return slots_of(world).take_info()
+
+    def carry_over(self, source: GymWorld, target: GymWorld) -> None:
+        if slots_of(target).habits.keeps or not self.reproducible:
+            slots_of(target).carry_over(slots_of(source))
+
+    def play_in_turn(self, world: GymWorld) -> None:
+        slots_of(world).share_instances()
+
+    def pause(self) -> None:
+        give_back()
+
+    def _habits_in(self, task: Task) -> Habits:
+        """One task of each sort is probed. Flags and strings may choose wrappers, and so habits."""
+        switches = {name: value for name, value in task.items() if isinstance(value, bool | str)}
+        sort = repr([switches, {name: value != 0 for name, value in task.items()}])
+        if sort not in self._probed:
+            habits = probe(self.maker, task, not self.alone, self.reproducible)
+            self._habits.setdefault(repr(switches), habits)
+            self._probed.add(sort)
+        return self._habits[repr(switches)]

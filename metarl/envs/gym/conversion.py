@@ -3,7 +3,7 @@
 These run at every step, so each is a closure with nothing left to decide.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
 from metarl.errors import UserError
-from metarl.protocols.spaces import category_counts, first_categories
+from metarl.protocols.spaces import category_counts, first_categories, parts_of
 
 
 def observation_writer(space: Space, rows: np.ndarray, name: str) -> Callable[[int, Any], None]:
@@ -44,16 +44,20 @@ def observation_writer(space: Space, rows: np.ndarray, name: str) -> Callable[[i
 
 def _parts_writer(space: Dict | Tuple, rows: np.ndarray, name: str) -> Callable[[int, Any], None]:
     writers, start = [], 0
-    for key, part in _parts(space):
+    for key, part in parts_of(space):
         end = start + len(category_counts(part))
         writers.append((key, observation_writer(part, rows[:, start:end], f"{name}[{key!r}]")))
         start = end
 
     def write(slot: int, value: Any) -> None:
-        if len(value) != len(writers):
-            raise UserError(f"{name} has {len(value)} parts, but its space has {len(writers)}")
+        if not isinstance(value, Sized) or len(value) != len(writers):
+            raise UserError(f"{name} does not have the {len(writers)} parts that its space has")
         for key, write_part in writers:
-            write_part(slot, value[key])
+            try:
+                part = value[key]
+            except (LookupError, TypeError):
+                raise UserError(f"{name} has no part {key!r}, which its space has") from None
+            write_part(slot, part)
 
     return write
 
@@ -61,7 +65,7 @@ def _parts_writer(space: Dict | Tuple, rows: np.ndarray, name: str) -> Callable[
 def place_of(space: Space, index: int, name: str) -> tuple[str, Space]:
     """Where a row's `index`-th number is, such as `observation['arm'][2]`, and in which space."""
     if isinstance(space, Dict | Tuple):
-        for key, part in _parts(space):
+        for key, part in parts_of(space):
             if index < (size := len(category_counts(part))):
                 return place_of(part, index, f"{name}[{key!r}]")
             index -= size
@@ -90,7 +94,3 @@ def action_reader(space: Space, rows: np.ndarray) -> Callable[[int], Any]:
     if np.issubdtype(dtype, np.floating):
         return lambda slot: shaped[slot, ...].astype(dtype)
     return lambda slot: np.rint(shaped[slot, ...]).astype(dtype)
-
-
-def _parts(space: Dict | Tuple) -> list[tuple[Any, Space]]:
-    return list(space.items() if isinstance(space, Dict) else enumerate(space.spaces))

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
@@ -15,14 +15,16 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from metarl.envs.gym.contents import layers
 from metarl.errors import UserError
 from metarl.ranges import Resolve
 from metarl.store.rows import ROW
 
 # A task parameter becomes a column, so one with a name that the tables use goes by an alias.
-_COLUMNS = {*(ROW.names or ()), "seed", "phase", "return", "tasks_seen", "member", "regret"}
+_COLUMNS = {*(ROW.names or ()), "seed", "phase", "task", "return", "tasks_seen", "member", "regret"}
 _ALIAS = "task_"
 _SCALAR = bool | int | float | str
+_VECTOR = list | tuple | np.ndarray
 _NOT_PARAMETERS = {"self", "render_mode", "np_random", "np_random_seed", "spec"}
 
 
@@ -55,10 +57,10 @@ def constructor_arguments(spec: EnvSpec, given: Mapping[str, Any]) -> dict[str, 
 
 
 def task_parameters(
-    env: gymnasium.Env, arguments: Mapping[str, inspect.Parameter]
+    attributes: Mapping[str, tuple[type, Any]], arguments: Mapping[str, inspect.Parameter]
 ) -> dict[str, Any]:
-    """The type of each constructor argument, and of each attribute that holds a single value."""
-    types = {name: _type_of(value) for name, value in _attributes(env.unwrapped)}
+    """The type of each constructor argument and attribute."""
+    types = {name: _type_of(value) for name, (_, value) in attributes.items()}
     for name, argument in arguments.items():
         declared = (t for t in (bool, int, float) if argument.annotation in (t, t.__name__))
         types[name] = next(declared, _type_of(argument.default))
@@ -96,14 +98,18 @@ def versions_of(env: gymnasium.Env, arguments: Mapping[str, Any]) -> dict[str, s
     return dict(sorted(versions.items()))
 
 
-def _attributes(env: gymnasium.Env) -> Iterator[tuple[str, Any]]:
-    for name, member in inspect.getmembers_static(env):
-        if name.startswith("_") or name in _NOT_PARAMETERS:
-            continue
-        settable = isinstance(member, property) and member.fset
-        value = getattr(env, name, None) if settable else member
-        if isinstance(value, _SCALAR | np.number | np.bool):
-            yield name, value
+def attributes_of(env: gymnasium.Env) -> dict[str, tuple[type, Any]]:
+    """For each that a task may set, the class of the innermost layer that has it, and its value."""
+    found: dict[str, tuple[type, Any]] = {}
+    for layer in layers(env):
+        for name, member in inspect.getmembers_static(layer):
+            if name.startswith("_") or name in _NOT_PARAMETERS:
+                continue
+            settable = isinstance(member, property) and member.fset
+            value = getattr(layer, name, None) if settable else member
+            if value is None or isinstance(value, _SCALAR | np.number | np.bool | _VECTOR):
+                found.setdefault(name, (type(layer), value))
+    return found
 
 
 def _type_of(value: Any) -> Any:
@@ -114,7 +120,10 @@ def _type_of(value: Any) -> Any:
         return float
     if isinstance(value, int | np.integer):
         return _only(int | float, "must be a number")
-    return _only(_SCALAR, "must be a number, a flag or a string; env.arguments takes any value")
+    if isinstance(value, _VECTOR):
+        return _only(list | tuple, "must be a list; in env.test_tasks, a list of them: [[1, 2]]")
+    problem = "must be a number, a flag, a string or a list; env.arguments takes any value"
+    return _only(_SCALAR | list | tuple, problem)
 
 
 def _only(allowed: Any, problem: str) -> Any:
@@ -127,10 +136,8 @@ def _require(allowed: Any, problem: str, value: Any) -> Any:
     return value
 
 
-def _classes(env: gymnasium.Env) -> Iterator[type]:
-    yield from type(env).__mro__
-    if isinstance(env, gymnasium.Wrapper):
-        yield from _classes(env.env)
+def _classes(env: gymnasium.Env) -> list[type]:
+    return [cls for layer in reversed(layers(env)) for cls in type(layer).__mro__]
 
 
 def _package(root: object) -> str:

@@ -13,6 +13,7 @@ from metarl.jit import compiled
 from metarl.streams import Stream, below
 
 RESET, STEP, JUDGE, REFUSE = range(4)
+LARGEST = float(np.finfo(np.float32).max)
 _open: dict[int, tuple[Slots, list[Any]]] = {}
 
 
@@ -36,7 +37,7 @@ class GymWorld(NamedTuple):
         self.actions[slot] = action
         call_python(self.methods[STEP], slot, 0)
         observation, reward = self.observe(slot), self.outcome[0]
-        if not math.isfinite(reward):
+        if not abs(reward) <= LARGEST:
             call_python(self.methods[REFUSE], slot, -1)
         return observation, reward, self.outcome[1] != 0, self.outcome[2] != 0
 
@@ -51,7 +52,7 @@ class GymWorld(NamedTuple):
         for index in range(len(self.categories)):
             first, count = self.categories[index, 0], self.categories[index, 1]
             number = self.numbers[slot, index] - first
-            if not (0 <= number < count and number % 1 == 0 if count else abs(number) <= 3.4029e38):
+            if not (0 <= number < count and number % 1 == 0 if count else abs(number) <= LARGEST):
                 call_python(self.methods[REFUSE], slot, index)
             self.numbers[slot, index] = number
         return self.observations[slot]
@@ -75,7 +76,7 @@ def slots_of(world: GymWorld) -> Slots:
 
 def gymnasium_env(world: GymWorld, slot: int) -> gymnasium.Env:
     """The env behind a slot, to render it for instance."""
-    return slots_of(world).env(slot)
+    return slots_of(world).instance(slot).env
 
 
 def _close(address: int) -> None:

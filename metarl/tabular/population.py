@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
-from metarl.control import new_controls, set_all
-from metarl.errors import UserError
+from metarl.control import control_type, new_controls, set_all, with_own_arrays
 from metarl.jit import Call, Class, compiled
-from metarl.protocols import Footprint, Parameters, Rows, Setup, Task
+from metarl.protocols import Footprint, Parameters, Rows, Setup, Task, World
+from metarl.protocols.hooks import EnvHooks
 from metarl.store.rows import blank_rows
 from metarl.streams import STREAM, Keys, derive
 from metarl.tabular.episode import Members, play_episodes, play_greedily
+from metarl.tabular.numbering import numbered, table_size
 
 
 def tabular(cls: Class) -> Class:
@@ -22,28 +22,22 @@ def tabular(cls: Class) -> Class:
 
 
 def count_actions(setup: Setup) -> int:
-    return _size(setup.env.action_space, "actions")
+    return table_size(setup.env)[1]
 
 
 def table_shape(setup: Setup) -> tuple[int, int]:
-    states = _size(setup.env.observation_space, "observations")
-    return states, setup.learner.columns(count_actions(setup))
-
-
-def _size(space: object, what: str) -> int:
-    if not isinstance(space, Discrete):
-        raise UserError(
-            f"a tabular learner needs Discrete {what}, but this env's are {type(space).__name__}; "
-            "for Box observations and actions, use a deep learner such as algo=ddpg"
-        )
-    return int(space.n)
+    states, actions = table_size(setup.env)
+    return states, setup.learner.columns(actions)
 
 
 class TabularPopulation:
     columns: Sequence[str] = ("eval_return", "greedy_steps", "success")
 
     def __init__(self, setup: Setup, members: int, steps: int) -> None:
-        self.setup, self.updates = setup, np.zeros(members, np.int64)
+        self._given, self.setup = setup, (setup := with_own_arrays(setup))
+        self.updates, self._hooks = np.zeros(members, np.int64), EnvHooks(setup.env)
+        self._world: World | None = None
+        self._restarted = True
         self._members = Members(
             tables=np.zeros((members, *table_shape(setup))),
             controls=new_controls(setup, members),
@@ -57,9 +51,9 @@ class TabularPopulation:
     def footprint(setup: Setup, steps: int) -> Footprint:
         states, columns = table_shape(setup)
         size = 8 * states * columns
-        step_seconds = getattr(setup.env, "step_seconds", 4e-8)
-        seconds = step_seconds * min(setup.env.max_steps, max(states, 500))
-        return Footprint(size, 2 * size, 256, seconds, warmup_steps=0, uses_device=False)
+        seconds = EnvHooks(setup.env).step_seconds * min(setup.env.max_steps, max(states, 500))
+        state_bytes = 2 * size + control_type(setup).itemsize
+        return Footprint(size, state_bytes, 256, seconds, warmup_steps=0, uses_device=False)
 
     @staticmethod
     def initial_parameters(setup: Setup, key: int) -> np.ndarray:
@@ -71,13 +65,17 @@ class TabularPopulation:
 
     def restart(self, parameters: Parameters) -> None:
         self._members.tables[:] = parameters.reshape(self._members.tables.shape)
+        self.setup, self._restarted = with_own_arrays(self._given), True
         self._members.controls[:] = new_controls(self.setup, len(parameters))
 
     def assign(self, tasks: Sequence[Task], changed: bool) -> None:
         self._tasks, self._changed = tasks, changed
-        self._world = self.setup.env.world(tasks, changed, evaluating=False)
+        left, self._world = self._world, self._open(tasks, evaluating=False)
+        if left is not None and not self._restarted:
+            self._hooks.carry_over(left, self._world)
+        self._restarted = False
         self._learn, self._trial = self._bind(learning=True), self._bind(learning=False)
-        vars(self).pop("_evaluate", None)
+        vars(self).pop("_evaluation", None)
 
     def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
         """There is no replay to fill."""
@@ -92,7 +90,9 @@ class TabularPopulation:
         return self._play(self._trial, keys, budget)
 
     def evaluate(self, rows: Rows) -> None:
-        self._evaluate.run()
+        world, call = self._evaluation
+        self._hooks.carry_over(self._world, world)
+        call.run()
         for name in ("eval_return", "greedy_steps"):
             rows[name] = np.where(rows["diverged"], np.nan, self._members.rows[name])
 
@@ -104,16 +104,23 @@ class TabularPopulation:
         rows["eval_return"] = rows["greedy_steps"] = np.nan
         return rows
 
+    def _open(self, tasks: Sequence[Task], evaluating: bool) -> World:
+        world = self.setup.env.world(tasks, self._changed, evaluating=evaluating)
+        self._hooks.play_in_turn(world)
+        return world
+
     def _bind(self, learning: bool) -> Call:
         setup, scratch = self.setup, np.zeros(count_actions(self.setup))
-        parts = (setup.learner, self._world, setup.controller, setup.transform)
+        parts = (setup.learner, numbered(setup.env, self._world), setup.controller, setup.transform)
         return play_episodes.bind(*parts, self._members, scratch, learning)
 
     @cached_property
-    def _evaluate(self) -> Call:
+    def _evaluation(self) -> tuple[World, Call]:
         env = self.setup.env
         tasks = [task for task in self._tasks for _ in range(env.evaluation_starts)]
-        world = env.world(tasks, self._changed, evaluating=True)
+        world = self._open(tasks, evaluating=True)
         starts = derive(np.zeros(1, np.uint64), range(env.evaluation_starts))
         actions = count_actions(self.setup)
-        return play_greedily.bind(world, self._members, starts, actions, env.max_steps)
+        return world, play_greedily.bind(
+            numbered(env, world), self._members, starts, actions, env.max_steps
+        )

@@ -1,4 +1,4 @@
-"""One yardstick for every library's policies: Gymnasium's `Pendulum-v1` from 36 fixed starts."""
+"""One yardstick for every library's policies: Gymnasium's own envs, from fixed starts."""
 
 from collections.abc import Callable
 
@@ -30,3 +30,17 @@ def greedy_return(policy: Callable[[np.ndarray], np.ndarray]) -> float:
         observations = np.stack([step[0] for step in steps])
         total += sum(float(step[1]) for step in steps)
     return total / len(envs)
+
+
+def cartpole_return(policy: Callable[[np.ndarray], np.ndarray], starts: int = 10) -> float:
+    """The same on `CartPole-v1`, where `policy` gives each observation the action 0 or 1."""
+    envs = [gymnasium.make("CartPole-v1") for _ in range(starts)]
+    observations = np.stack([env.reset(seed=seed)[0] for seed, env in enumerate(envs)])
+    running, steps = set(range(starts)), 0
+    while running:
+        actions, steps = np.asarray(policy(observations)), steps + len(running)
+        for index in list(running):
+            observations[index], _, terminated, truncated, _ = envs[index].step(int(actions[index]))
+            if terminated or truncated:
+                running.remove(index)
+    return steps / starts

@@ -14,6 +14,12 @@ OU_THETA, OU_SIGMA, OU_DT = 0.15, 0.2, 0.01
 TD3_NOISE, TD3_DELAY, TD3_TARGET_NOISE, TD3_TARGET_CLIP = 0.1, 2, 0.2, 0.5
 EPISODE_STEPS = 200
 MAX_TORQUE = 2.0
+REJAX_REPLAY_SIZE = 1_000  # its draw takes time in proportion to this, so less is its best case
+
+# PPO and DQN are given all of these, metarl too.
+PPO_ENVS, PPO_ROLLOUT_STEPS, PPO_EPOCHS, PPO_MINIBATCHES = 16, 128, 4, 4
+PPO_BATCH = PPO_ENVS * PPO_ROLLOUT_STEPS
+PPO_GAE_LAMBDA, PPO_CLIP, PPO_ENTROPY, PPO_VALUE, PPO_MAX_NORM = 0.95, 0.2, 0.01, 0.5, 0.5
 
 MAZE = """
 ##########
@@ -35,19 +41,19 @@ MAZE_SCORED_EPISODES = 60  # the final return is the mean of the last tenth, as 
 
 @dataclass(frozen=True)
 class Job:
-    """Train `seeds` independent learners. `env` is "maze", "balance", "pendulum" or "gym".
-
-    "pendulum" is the library's own choice of pendulum, and "gym" is Gymnasium's `Pendulum-v1`.
+    """Train `seeds` independent learners. `env` is "maze", "balance", "pendulum" or "cartpole",
+    each in the library's own choice of implementation, or else the id of a Gymnasium env.
     """
 
     learner: str
-    length: int  # on the pendulum, steps with the random ones included; in a tabular task, episodes
+    length: int  # steps, the random ones included; in a tabular task, episodes
     seeds: int = 1
     env: str = "pendulum"
     width: int = 64
     batch: int = 64
     first_seed: int = 0
     meta: str = "none"
+    replay: int | None = None  # rejax's capacity, if less than the whole run
 
     @property
     def seed_range(self) -> range:

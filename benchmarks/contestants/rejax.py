@@ -1,37 +1,53 @@
-"""rejax on gymnax's `Pendulum-v1`, with its seeds under `vmap`."""
+"""rejax on gymnax's `Pendulum-v1` or `CartPole-v1`, with its seeds under `vmap`."""
 
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import jax
-import numpy as np
 import rejax
 
 from benchmarks import settings
-from benchmarks.scoring import greedy_return
+from benchmarks.scoring import cartpole_return, greedy_return
 from benchmarks.settings import Job
 
 State = Any  # rejax makes its state's class at run time
 
 
 def create(job: Job) -> Any:
-    assert job.width == 64, "rejax's TD3 has no other width"
+    assert job.width == 64, "rejax's TD3 and DQN have no other width"
     shared = {
-        "env": "Pendulum-v1",
-        "num_envs": 1,
-        "num_epochs": 1,  # one update a step
+        "env": {"pendulum": "Pendulum-v1", "cartpole": "CartPole-v1"}[job.env],
         "learning_rate": settings.LEARNING_RATE,
         "gamma": settings.GAMMA,
-        "polyak": 1 - settings.TAU,
-        "batch_size": job.batch,
-        "fill_buffer": settings.WARMUP_STEPS,
-        # Drawing a batch takes time in proportion to the capacity, so it has just enough.
-        "buffer_size": job.length,
         "total_timesteps": job.length,
         "eval_freq": job.length,
         "skip_initial_evaluation": True,
     }
+    if job.learner == "ppo":
+        return rejax.PPO.create(
+            **shared,
+            agent_kwargs={"activation": "tanh"},
+            num_envs=settings.PPO_ENVS,
+            num_steps=settings.PPO_ROLLOUT_STEPS,
+            num_epochs=settings.PPO_EPOCHS,
+            num_minibatches=settings.PPO_MINIBATCHES,
+            gae_lambda=settings.PPO_GAE_LAMBDA,
+            clip_eps=settings.PPO_CLIP,
+            ent_coef=settings.PPO_ENTROPY,
+            vf_coef=settings.PPO_VALUE,
+            max_grad_norm=settings.PPO_MAX_NORM,
+        )
+    shared |= {
+        "num_envs": 1,
+        "num_epochs": 1,  # one update a step
+        "polyak": 1 - settings.TAU,
+        "batch_size": job.batch,
+        "fill_buffer": settings.WARMUP_STEPS,
+        "buffer_size": job.replay or job.length,
+    }
+    if job.learner == "dqn":
+        return rejax.DQN.create(**shared, agent_kwargs={"activation": "relu"}, ddqn=True)
     if job.learner == "sac":
         return rejax.SAC.create(**shared)
     return rejax.TD3.create(
@@ -61,9 +77,13 @@ class Rounds:
             )
 
         states = jax.jit(jax.vmap(algorithm.init_state))(keys)
-        axes = jax.tree.map(seed_axis, states)
-        self.states = jax.tree.map(lambda leaf: leaf if seed_axis(leaf) == 0 else leaf[0], states)
-        self._train = jax.jit(jax.vmap(train, (axes, None), axes)).lower(self.states, 0).compile()
+        if len(keys) == 1:  # which is faster without `vmap`
+            self.states, loop = jax.tree.map(itemgetter(0), states), train
+        else:
+            axes = jax.tree.map(seed_axis, states)
+            self.states = jax.tree.map(lambda x: x if seed_axis(x) == 0 else x[0], states)
+            loop = jax.vmap(train, (axes, None), axes)
+        self._train = jax.jit(loop).lower(self.states, 0).compile()
 
     def train_until(self, length: int) -> State:
         self.states = self._train(self.states, length)
@@ -80,22 +100,25 @@ class Contestant:
         if not self.rounds and (length, self.job.seeds) == (self.job.length, 1):
             # A whole command: its own entry point compiles sooner than `Rounds`.
             state, _ = jax.jit(self.algorithm.train)(self.keys[0])
-            self.weights = jax.tree.map(lambda leaf: np.array([leaf]), state.actor_ts.params)
         else:
             self.rounds = self.rounds or Rounds(self.algorithm, self.keys)
             state = self.rounds.train_until(length)
-            self.weights = state.actor_ts.params
+        self.weights = (state.q_ts if self.job.learner == "dqn" else state.actor_ts).params
         return int(jax.block_until_ready(state).global_step) * self.job.seeds
 
     def returns(self) -> list[float]:
-        act = jax.jit(self._greedy)
-        return [
-            greedy_return(partial(act, jax.tree.map(itemgetter(seed), self.weights)))
-            for seed in range(self.job.seeds)
-        ]
+        act, seeds = jax.jit(self._greedy), range(self.job.seeds)
+        score = cartpole_return if self.job.env == "cartpole" else greedy_return
+        if self.job.seeds == 1:
+            return [score(partial(act, self.weights))]
+        return [score(partial(act, jax.tree.map(itemgetter(i), self.weights))) for i in seeds]
 
     def _greedy(self, weights: Any, observations: jax.Array) -> jax.Array:
+        if self.job.learner == "dqn":
+            return self.algorithm.agent.apply(weights, observations).argmax(-1)
         actor = self.algorithm.actor
+        if self.job.learner == "ppo":
+            return actor.apply(weights, observations, method="_action_dist").mode()
         if self.job.learner == "td3":
             return actor.apply(weights, observations)
         mean = actor.apply(weights, observations, method="_action_dist").mean()

@@ -1,4 +1,4 @@
-"""Stable-Baselines3 on Gymnasium's `Pendulum-v1`."""
+"""Stable-Baselines3 on Gymnasium's `Pendulum-v1`, or with PPO on its `CartPole-v1`."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import gymnasium
 import numpy as np
 import stable_baselines3
 import torch
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 
 from benchmarks import settings
-from benchmarks.scoring import greedy_return
+from benchmarks.scoring import cartpole_return, greedy_return
 from benchmarks.settings import Job
 
 
@@ -39,7 +40,30 @@ class Contestant:
 
     def __init__(self, job: Job) -> None:
         torch.set_num_threads(1)
-        self.model = getattr(self.library, job.learner.upper())(
+        self.job = job
+        self.model = self._on_policy(job) if job.learner == "ppo" else self._off_policy(job)
+
+    def _on_policy(self, job: Job) -> Any:
+        return self.library.PPO(
+            "MlpPolicy",
+            make_vec_env(job.env, settings.PPO_ENVS),
+            learning_rate=settings.LEARNING_RATE,
+            n_steps=settings.PPO_ROLLOUT_STEPS,
+            batch_size=settings.PPO_BATCH // settings.PPO_MINIBATCHES,
+            n_epochs=settings.PPO_EPOCHS,
+            gamma=settings.GAMMA,
+            gae_lambda=settings.PPO_GAE_LAMBDA,
+            clip_range=settings.PPO_CLIP,
+            ent_coef=settings.PPO_ENTROPY,
+            vf_coef=settings.PPO_VALUE,
+            max_grad_norm=settings.PPO_MAX_NORM,
+            policy_kwargs={"net_arch": [job.width, job.width], "activation_fn": torch.nn.Tanh},
+            seed=job.first_seed,
+            device="cpu",
+        )
+
+    def _off_policy(self, job: Job) -> Any:
+        return getattr(self.library, job.learner.upper())(
             "MlpPolicy",
             gymnasium.make("Pendulum-v1"),
             learning_rate=settings.LEARNING_RATE,
@@ -61,4 +85,5 @@ class Contestant:
         return self.model.num_timesteps
 
     def returns(self) -> list[float]:
-        return [greedy_return(lambda seen: self.model.predict(seen, deterministic=True)[0])]
+        score = cartpole_return if self.job.learner == "ppo" else greedy_return
+        return [score(lambda seen: self.model.predict(seen, deterministic=True)[0])]

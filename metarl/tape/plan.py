@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from metarl.tape.blocks import in_blocks
 from metarl.tape.matrices import scratch_size
-from metarl.tape.replay import HEADER, MOST_OPERANDS, OPERAND, Op, replay
+from metarl.tape.ops import ENDINGS, Op
+from metarl.tape.replay import HEADER, MOST_OPERANDS, OPERAND, replay
+from metarl.tape.simd import LINE, WORD
 from metarl.tape.values import Buffer, Instruction, address
-
-_LINE = 16  # floats in a cache line
 
 
 def assemble(tape: list[Instruction], active: np.ndarray) -> Callable[[], None]:
     """A call that runs the tape for each member where `active` is set at the time."""
-    tape = fuse(prune(tape))
+    tape = in_blocks(fuse(prune(tape)))
     places, size = allocate(tape)
     scratch = max((scratch_size(m, k) for _, (m, _, k), _ in tape), default=0)
-    arena = np.zeros(size + scratch + _LINE, np.float32)
-    start = address(arena) + -address(arena) % _LINE
+    arena = np.zeros(size + scratch + LINE, np.float32)
+    start = address(arena) + -address(arena) % LINE
     code = np.zeros((len(tape), HEADER + MOST_OPERANDS * OPERAND), np.int64)
     for row, (op, sizes, operands) in zip(code, tape, strict=True):
         row[:HEADER] = op, *sizes
@@ -75,39 +76,72 @@ def _merge(first: Any, second: Any) -> Instruction | None:
     (m, n, _), size = first.sizes, len(made.buffer.data)
     makes_all = m * n == size and (m == 1 or made.row_step == n) and made.column_step == 1
     reads_all = second.sizes == (1, size, 0) and out.column_step == read.column_step == 1
-    if first.op in (Op.ADAM, Op.LERP, Op.SCATTER, Op.SCATTER_ADD) or not (makes_all and reads_all):
+    updates = first.op in (Op.ADAM, Op.LERP, Op.SCATTER, Op.SCATTER_ADD)
+    if updates or not (makes_all and reads_all):
         return None
     out = out._replace(row_step=n, column_step=1)
-    plain_product = first.op == Op.MATMUL and len(inputs) == 3
     if second.op == Op.COPY:
         return Instruction(first.op, first.sizes, (out, *inputs))
-    if second.op == Op.RELU and plain_product:
-        return Instruction(Op.MATMUL_RELU, first.sizes, (out, *inputs))
-    if second.op == Op.GATE and plain_product:
-        gate = others[0]._replace(row_step=n, column_step=1)
-        return Instruction(Op.MATMUL, first.sizes, (out, *inputs, gate))
+    # One column is quicker as dot products, which take no ending.
+    if first.op == Op.MATMUL and second.op in ENDINGS and (n > 1 or second.op != Op.TANH_SLOPE):
+        gates = [gate._replace(row_step=n * gate.column_step) for gate in others]
+        if all(gate.column_step == 1 for gate in gates):
+            return Instruction(ENDINGS[second.op], first.sizes, (out, *inputs, *gates))
     return None
 
 
 def allocate(tape: list[Instruction]) -> tuple[dict[Buffer, int], int]:
     """The place of each temporary, and the room for all. The place freed last is the warmest."""
-    last_use = {buffer: index for index, step in enumerate(tape) for buffer in step.buffers}
+    last_use: dict[Buffer, int] = {}
+    reread: set[Buffer] = set()
+    for index, step in enumerate(tape):
+        if step.op == Op.REPEAT:  # each turn needs what came from outside again
+            end = index + step.sizes[1]
+            looped = {each for inner in tape[index : end + 1] for each in inner.buffers}
+            last_use.update((each, end) for each in looped if each in last_use)
+            reread.update(each for each in looped if each in last_use)
+        last_use.update((each, max(index, last_use.get(each, 0))) for each in step.buffers)
+    dying = defaultdict(list)
+    for buffer, index in last_use.items():
+        if buffer.kind == "temporary":
+            dying[index].append(buffer)
+
     places: dict[Buffer, int] = {}
     free: dict[int, list[int]] = defaultdict(list)
     size = 0
     for index, instruction in enumerate(tape):
-        rooms = {
-            buffer: len(buffer.data) + -len(buffer.data) % _LINE
-            for buffer in instruction.buffers
-            if buffer.kind == "temporary"
-        }
-        for buffer, room in rooms.items():
-            if buffer not in places:
-                if not free[room]:
-                    free[room].append(size)
-                    size += room + _LINE  # staggered, or equal sizes compete for cache sets
-                places[buffer] = free[room].pop()
-        for buffer, room in rooms.items():
-            if last_use[buffer] == index:
-                free[room].append(places[buffer])
+        for buffer in instruction.buffers:
+            if buffer.kind != "temporary" or buffer in places:
+                continue
+            spent = [each for each in dying[index] if each not in reread]
+            if spent := [each for each in spent if _may_overwrite(instruction, each)]:
+                places[buffer] = places[spent[0]]
+                dying[index].remove(spent[0])
+                continue
+            if not free[room := _room(buffer)]:
+                free[room].append(size)
+                size += room + LINE  # staggered, or equal sizes compete for cache sets
+            places[buffer] = free[room].pop()
+        for buffer in dying[index]:
+            free[_room(buffer)].append(places[buffer])
     return places, size
+
+
+def _room(buffer: Buffer) -> int:
+    return len(buffer.data) + -len(buffer.data) % LINE
+
+
+def _may_overwrite(instruction: Any, buffer: Buffer) -> bool:
+    """Whether each element of `buffer` is read only for the same element of the result."""
+    op, (_, _, k), (out, *inputs) = instruction
+    if (
+        op < Op.MATMUL
+        or buffer not in instruction.buffers[1:]
+        or _room(buffer) != _room(out.buffer)
+    ):
+        return False
+    return all(
+        each[1:] == out[1:] and (op >= Op.ADD or (index == 3 and k <= WORD))  # a product's gate
+        for index, each in enumerate(inputs)
+        if each and each.buffer is buffer
+    )

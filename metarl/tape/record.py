@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 from torch.utils._pytree import tree_map_only
 
-from metarl.tape.replay import Op
+from metarl.tape.ops import Op
 from metarl.tape.rules import RULES
 from metarl.tape.rules.indexing import INDEXED
 from metarl.tape.values import LARGEST_WHOLE, Buffer, Tape, Unsupported, Value

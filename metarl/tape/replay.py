@@ -1,134 +1,27 @@
 """The interpreter: one kernel that runs any tape, for each active member in turn."""
 
-import math
-from enum import IntEnum
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
 
-from metarl.jit import Kernel, inline
-from metarl.tape.matrices import Matrix, copy, matmul
-from metarl.tape.simd import floats
+from metarl.jit import Kernel
+from metarl.tape.maps import apply
+from metarl.tape.matrices import copy, matmul
+from metarl.tape.ops import Op
+from metarl.tape.simd import Matrix, floats, keep_apart
 
 # An instruction is a row: its Op, m, n, k, then for each operand, the result first, its address,
-# its step from member to member, its row step and its column step.
-HEADER, OPERAND, MOST_OPERANDS = 4, 4, 7
-
-Op = IntEnum(
-    "Op",
-    "COPY GATHER SCATTER SCATTER_ADD SPOIL MATMUL MATMUL_RELU ADAM LERP "
-    # The rest map n adjacent floats to a new place. Most bear the name of a NumPy function.
-    "ADD SUBTRACT MULTIPLY DIVIDE POWER MAXIMUM MINIMUM LESS LESS_EQUAL EQUAL NOT_EQUAL "
-    "WHERE GATE RELU ABSOLUTE SQRT EXP EXPM1 LOG LOG1P TANH SIN COS ERF FLOOR TRUNC RINT FMOD",
-)
+# its step from member to member, its row step, its column step and its step from block to block.
+HEADER, OPERAND, MOST_OPERANDS = 4, 5, 7
 ZERO = np.float32(0)
-
-
-@inline
-def _tanh(x: float) -> float:
-    """Lambert's fraction for x/8, doubled three times. Unlike libm's, it vectorises."""
-    y = np.float64(-10 if x < -10 else 10 if x > 10 else x) / 8
-    s = y * y
-    p = y * (135135 + s * (17325 + s * (378 + s)))
-    q = 135135 + s * (62370 + s * (3150 + s * 28))
-    for _ in range(3):
-        p, q = 2 * p * q, p * p + q * q
-    return p / q
-
-
-@register_jitable(error_model="numpy")
-def _elementwise(op: int, n: int, out: Any, a: Any, b: Any, c: Any) -> None:
-    if op == Op.ADD:
-        for i in range(n):
-            out[i] = a[i] + b[i]
-    elif op == Op.SUBTRACT:
-        for i in range(n):
-            out[i] = a[i] - b[i]
-    elif op == Op.MULTIPLY:
-        for i in range(n):
-            out[i] = a[i] * b[i]
-    elif op == Op.DIVIDE:
-        for i in range(n):
-            out[i] = a[i] / b[i]
-    elif op == Op.MAXIMUM:
-        for i in range(n):
-            out[i] = np.maximum(a[i], b[i])
-    elif op == Op.MINIMUM:
-        for i in range(n):
-            out[i] = np.minimum(a[i], b[i])
-    elif op == Op.LESS:
-        for i in range(n):
-            out[i] = a[i] < b[i]
-    elif op == Op.LESS_EQUAL:
-        for i in range(n):
-            out[i] = a[i] <= b[i]
-    elif op == Op.EQUAL:
-        for i in range(n):
-            out[i] = a[i] == b[i]
-    elif op == Op.NOT_EQUAL:
-        for i in range(n):
-            out[i] = a[i] != b[i]
-    elif op == Op.WHERE:
-        for i in range(n):
-            out[i] = b[i] if a[i] else c[i]
-    elif op == Op.GATE:
-        for i in range(n):
-            out[i] = ZERO if b[i] <= 0 else a[i]
-    elif op == Op.RELU:
-        for i in range(n):
-            out[i] = ZERO if a[i] < 0 else a[i]
-    elif op == Op.ABSOLUTE:
-        for i in range(n):
-            out[i] = abs(a[i])
-    elif op == Op.SQRT:
-        for i in range(n):
-            out[i] = np.sqrt(a[i])
-    elif op == Op.TANH:
-        for i in range(n):
-            out[i] = _tanh(a[i])
-    elif op == Op.POWER:
-        for i in range(n):
-            out[i] = a[i] ** b[i]
-    elif op == Op.EXP:
-        for i in range(n):
-            out[i] = np.exp(a[i])
-    elif op == Op.EXPM1:
-        for i in range(n):
-            out[i] = np.expm1(a[i])
-    elif op == Op.LOG:
-        for i in range(n):
-            out[i] = np.log(a[i])
-    elif op == Op.LOG1P:
-        for i in range(n):
-            out[i] = np.log1p(a[i])
-    elif op == Op.SIN:
-        for i in range(n):
-            out[i] = np.sin(a[i])
-    elif op == Op.COS:
-        for i in range(n):
-            out[i] = np.cos(a[i])
-    elif op == Op.ERF:
-        for i in range(n):
-            out[i] = math.erf(a[i])
-    elif op == Op.FLOOR:
-        for i in range(n):
-            out[i] = np.floor(a[i])
-    elif op == Op.TRUNC:
-        for i in range(n):
-            out[i] = np.trunc(a[i])
-    elif op == Op.RINT:
-        for i in range(n):
-            out[i] = np.rint(a[i])
-    elif op == Op.FMOD:
-        for i in range(n):
-            out[i] = np.fmod(a[i], b[i])
 
 
 @register_jitable
 def _by_index(op: int, m: int, n: int, k: int, out: Matrix, source: Matrix, index: Matrix) -> None:
     """Gather from, or scatter to, rows of k floats. An index out of range leaves NaN."""
+    keep_apart()
     for i in range(m):
         to, of = floats(out[0] + i * out[1]), floats(source[0] + i * source[1])
         for j in range(n):
@@ -151,6 +44,7 @@ def _adam(
     n: int, weights: Any, gradient: Any, mean: Any, square: Any, steps: Any, rate: Any, fixed: Any
 ) -> None:
     """`networks.adam_step` in one pass. `fixed` holds 1 − β₁, 1 − β₂ and ε."""
+    keep_apart()
     mean_rate, square_rate, epsilon = fixed[0], fixed[1], fixed[2]
     steps[0] += 1
     stride = np.float32(rate[0] / (1 - (1.0 - mean_rate) ** steps[0]))
@@ -171,37 +65,39 @@ def _lerp(n: int, values: Any, ends: Any, weight: float) -> None:
 
 
 @register_jitable
-def _operand(row: Any, index: int, member: int) -> Matrix:
+def _operand(row: Any, index: int, member: int, block: int) -> Matrix:
     at = HEADER + OPERAND * index
-    return row[at] + member * row[at + 1], row[at + 2], row[at + 3]
+    return row[at] + member * row[at + 1] + block * row[at + 4], row[at + 2], row[at + 3]
 
 
 @partial(Kernel, _nrt=False)  # it allocates nothing, so it need not count references
 def replay(code: np.ndarray, active: np.ndarray, panel: int) -> None:
     for member in range(len(active)):
-        if not active[member]:
-            continue
-        for row in code:
+        line = start = end = block = blocks = 0
+        while active[member] and line < len(code):
+            row, line = code[line], line + 1
             op, m, n, k = row[0], row[1], row[2], row[3]
-            out, a = _operand(row, 0, member), _operand(row, 1, member)
-            b, c = _operand(row, 2, member), _operand(row, 3, member)
+            out, a = _operand(row, 0, member, block), _operand(row, 1, member, block)
+            b, c = _operand(row, 2, member, block), _operand(row, 3, member, block)
             flat = floats(out[0]), floats(a[0]), floats(b[0]), floats(c[0])
-            if op > Op.LERP:
-                _elementwise(op, n, *flat)
+            if op >= Op.ADD:
+                apply(op, m, n, out, a, b, c)
+            elif op >= Op.MATMUL:
+                matmul(op, m, n, k, (out, a, b, c, _operand(row, 4, member, block)), panel)
             elif op == Op.COPY:
                 copy(m, n, out, a)
-            elif op == Op.SPOIL:
-                for i in range(0 if flat[1][0] else n):
-                    flat[0][i] = np.nan
-            elif op < Op.SPOIL:
-                _by_index(op, m, n, k, out, a, b)
             elif op == Op.LERP:
                 _lerp(n, flat[0], flat[1], flat[2][0])
             elif op == Op.ADAM:
-                steps, rate = (
-                    floats(_operand(row, 4, member)[0]),
-                    floats(_operand(row, 5, member)[0]),
-                )
-                _adam(n, *flat, steps, rate, floats(_operand(row, 6, member)[0]))
+                steps, rate = _operand(row, 4, member, block), _operand(row, 5, member, block)
+                fixed = _operand(row, 6, member, block)
+                _adam(n, *flat, floats(steps[0]), floats(rate[0]), floats(fixed[0]))
+            elif op == Op.SPOIL:
+                for i in range(0 if flat[1][0] else n):
+                    flat[0][i] = np.nan
+            elif op == Op.REPEAT:  # the next n instructions, for each of m blocks
+                start, end, blocks = line, line + n, m
             else:
-                matmul(m, n, k, out, a, b, c, _operand(row, 4, member), op == Op.MATMUL_RELU, panel)
+                _by_index(op, m, n, k, out, a, b)
+            if line == end:
+                line, block = (start, block + 1) if block + 1 < blocks else (end, 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.extending import register_jitable
 
-from metarl.tape.simd import WORD, count_bits, nonzero_bits, words
+from metarl.tape.simd import WORD, Matrix, count_bits, nonzero_bits, words
 
 
 @register_jitable
@@ -38,7 +38,7 @@ def _transpose_bits(square: Any) -> None:
 
 
 @register_jitable
-def find_nonzeros(m: int, k: int, matrix: tuple[int, int, int], pattern: int) -> int:
+def find_nonzeros(m: int, k: int, matrix: Matrix, pattern: int) -> int:
     """Write the pattern of matrix[m, k], one of whose steps is 1, and count its set bits."""
     address, down, across = matrix
     total = 0
@@ -57,3 +57,12 @@ def find_nonzeros(m: int, k: int, matrix: tuple[int, int, int], pattern: int) ->
             if across != 1:
                 _transpose_bits(square)
     return total
+
+
+@register_jitable
+def looks_dense(m: int, k: int, matrix: Matrix) -> bool:
+    """Whether the first and last lines hold no zero, so that a search is unlikely to pay."""
+    address, down, across = matrix
+    lines, length, step = (m, min(k, WORD), down) if across == 1 else (k, min(m, WORD), across)
+    ends = nonzero_bits(address, length) & nonzero_bits(address + (lines - 1) * step, length)
+    return count_bits(ends) == length

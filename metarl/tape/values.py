@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from metarl.tape.replay import Op
+from metarl.tape.ops import Op
 
 LARGEST_WHOLE = 2**24  # float32 holds every whole number up to this
+_LONG = 32  # along shorter rows, a broadcast is quicker written out
 
 
 class Unsupported(Exception):
@@ -30,6 +31,7 @@ class Operand(NamedTuple):
     offset: int
     row_step: int
     column_step: int
+    block_step: int = 0
 
 
 class Instruction(NamedTuple):
@@ -101,6 +103,12 @@ class Value(NDArrayOperatorsMixin):
         dense = self.dense()
         return dense.seen_as(dense.layout.reshape(shape))
 
+    def rows(self, n: int) -> "Value | None":
+        """A view as rows of n, each of adjacent floats or of one repeated, if there is one."""
+        layout = self.layout.reshape(-1, n)  # a copy, if no view will do
+        is_view = address(layout) == address(self.layout)
+        return self.seen_as(layout) if is_view and (n == 1 or layout.strides[1] in (0, 4)) else None
+
     def operand(self) -> Operand:
         rows, columns = (1, 1, *self.shape)[-2:]
         down, across = (0, 0, *(stride // 4 for stride in self.layout.strides))[-2:]
@@ -131,7 +139,13 @@ def elementwise(op: Op, *inputs: Any) -> Value:
     values = [value for value in inputs if isinstance(value, Value)]
     tape, shape = values[0].tape, np.broadcast_shapes(*(value.shape for value in values))
     out = tape.temporary(*shape)
-    tape.emit(op, (1, out.size, 0), out, *(tape.spread(value, shape).dense() for value in inputs))
+    values = [tape.spread(value, shape) for value in inputs]
+    n = shape[-1] if shape and shape[-1] >= _LONG else out.size
+    if out.size:
+        if all(value.rows(out.size) or not value.rows(n) for value in values):
+            n = out.size
+        operands = [value.rows(n) or value.reshape(-1, n) for value in (out, *values)]
+        tape.emit(op, (out.size // n, n, 0), *operands)
     return out
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metarl.tape.replay import Op
+from metarl.tape.ops import Op
 from metarl.tape.rules.pointwise import scaled, where
 from metarl.tape.values import LARGEST_WHOLE, Unsupported, Value
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metarl.tape.replay import Op
+from metarl.tape.ops import Op
 from metarl.tape.rules.indexing import gather, index_select, scatter
 from metarl.tape.rules.pointwise import clamp, power, scaled, sign, where
 from metarl.tape.rules.reductions import mean, total, var_mean

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metarl.tape.replay import Op
+from metarl.tape.ops import Op
 from metarl.tape.values import Value, elementwise
 
 where = partial(elementwise, Op.WHERE)
@@ -45,6 +45,12 @@ def divide(x: Any, y: Any, rounding_mode: str | None = None) -> Any:
     return np.trunc(x / y) if rounding_mode else x / y
 
 
+def tanh(x: Any) -> Value:
+    """A batch of hidden layers gives up the last bits for speed. An action is correctly rounded."""
+    hidden = len(x.shape) > 2 and x.shape[-1] >= 16
+    return elementwise(Op.FAST_TANH if hidden else Op.TANH, x)
+
+
 def sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-1 * x))
 
@@ -65,7 +71,7 @@ def gaussian(x: Any, approximate: str) -> tuple[Any, Any]:
     if approximate == "none":
         return 0.5 + 0.5 * erf(x * 0.5**0.5), np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
     scale, cubic = math.sqrt(2 / math.pi), 0.044715
-    curve = np.tanh(scale * (x + cubic * x * x * x))
+    curve = tanh(scale * (x + cubic * x * x * x))
     return 0.5 + 0.5 * curve, 0.5 * scale * (1 - curve * curve) * (1 + 3 * cubic * x * x)
 
 
@@ -99,7 +105,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "round": lambda x: np.rint(x),
     "erf": erf,
     **{name: getattr(np, name) for name in ("abs", "sqrt", "exp", "expm1", "log", "log1p")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "tanh", "minimum", "maximum")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "minimum", "maximum")},
     **{name: getattr(np, name) for name in ("floor", "trunc", "fmod")},
     # Choices
     "lt": np.less,
@@ -124,7 +130,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "threshold_backward": lambda grad, x, at: elementwise(Op.GATE, grad, x - at if at else x),
     "leaky_relu": lambda x, slope=0.01: where(x > 0, x, slope * x),
     "leaky_relu_backward": lambda grad, x, slope, is_result: where(x > 0, grad, slope * grad),
-    "tanh_backward": lambda grad, y: grad * (1 - y * y),
+    "tanh": tanh,
+    "tanh_backward": partial(elementwise, Op.TANH_SLOPE),
     "sigmoid": sigmoid,
     "sigmoid_backward": lambda grad, y: grad * y * (1 - y),
     "softplus": lambda x, beta=1, linear=20: where(

@@ -2,10 +2,10 @@ defaults:
   - _self_
   - algo: ddpg  # an env may name another
   - env: pendulum
+  - optional pairing@_global_: null  # a method may name its settings for one env
   - meta: none
   - seed: single
   - optional pairing: ${algo}_${env}
-  - optional pairing@_global_: any_${env}
   - override hydra/help: metarl
   - override hydra/job_logging: none
   - override hydra/launcher: joblib
@@ -13,8 +13,10 @@ defaults:
 # Keys that every env has. The env's own file adds the rest.
 env:
   nominal_task: {}      # a value for each task parameter, used unless one below sets it
-  train_tasks: {}       # parameter: [low, high], drawn uniformly in meta-training
+  train_tasks: {}       # parameter: [low, high], {choice: [...]} or {log_uniform: [low, high]}
   test_tasks: {}        # parameter: a value or a list; every combination is learned
+  test_list: null       # exactly these test tasks instead, as [{parameter: value}, ...]
+  test_draws: null      # or so many from train_tasks, which training never meets
   change_episode: null  # from this episode on, the test task is changed
   changed_task: {}      # parameter: its value after the change
   reward_scale: 1.0     # the learner receives scale × (reward + noise × N(0, 1))
@@ -32,6 +34,7 @@ trainer:
   episodes: 100   # on each test task
   steps: null     # if set, learn for this many steps instead, warm-up included
   evaluate: true  # try the greedy policy after each episode
+  evaluate_every: null  # or only once in so many steps, and at the end
   trials: 0       # episodes with everything frozen, after learning
   test_algo: {}   # keys of algo that take another value on the test tasks, such as learning_rate
   eager: false    # run deep learners in plain PyTorch on the CPU too, to debug them
@@ -50,8 +53,8 @@ objective: final_return  # the metric by which a sweep's jobs are ranked, and wh
 
 wandb:
   mode: ${oc.env:WANDB_MODE,offline}
-  project: metarl
-  entity: null
+  project: ${oc.env:WANDB_PROJECT,metarl}
+  entity: ${oc.env:WANDB_ENTITY,null}
 
 # Output goes to the results store, so Hydra keeps no folders or logs of its own.
 hydra:

@@ -7,6 +7,10 @@ SplitMix64 (Steele, Lea and Flood, 2014).
 
 import hashlib
 import math
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -33,10 +37,36 @@ def key_of(*labels: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(labels).encode(), digest_size=8).digest())
 
 
+@contextmanager
+def seeded(key: int, device: str = "cpu") -> Iterator[None]:
+    """The global generators of PyTorch, NumPy and Python start from `key`, and are put back."""
+    torch = sys.modules.get("torch")  # tabular runs do without it
+    generators = [torch.default_generator] if torch else []
+    if torch and device == "cuda":
+        generators.append(torch.cuda.default_generators[torch.cuda.current_device()])
+    states = [generator.get_state() for generator in generators]
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    for generator in generators:
+        generator.manual_seed(key)
+    np.random.seed(key >> 32)
+    random.seed(key)
+    try:
+        yield
+    finally:
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+
+
 def derive(keys: Keys, index: ArrayLike) -> Keys:
     """The `index`-th child of each key."""
-    offset = np.array(index, np.uint64, ndmin=1) + np.uint64(1)
-    return _mix(keys ^ _mix(offset * _GOLDEN))
+    return child(keys, np.array(index, np.uint64, ndmin=1))
+
+
+@inline
+def child(key: Any, index: Any) -> Any:
+    return _mix(key ^ _mix((index + np.uint64(1)) * _GOLDEN))
 
 
 @inline

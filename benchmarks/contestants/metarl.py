@@ -50,9 +50,9 @@ class Contestant:
             return float(result.episodes["return"][-settings.MAZE_SCORED_EPISODES :].mean())
         import torch  # which tabular runs do without
 
-        from metarl.deep.population import DeepPopulation
+        from metarl.deep.population import AgentPopulation
 
-        population = DeepPopulation(self.experiment.setup, members=1, steps=1)
+        population = AgentPopulation(self.experiment.setup, members=1, steps=1)
         population.restart(result.weights["final"].reshape(1, -1))
         greedy = partial(self.experiment.setup.learner.greedy, population.nets)
 

@@ -17,3 +17,6 @@ env:
   fall_angle: 12.0  # or the pole this many degrees from upright
   evaluation_starts: 10
   longer_is_better: true
+
+trainer:
+  episodes: 400

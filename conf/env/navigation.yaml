@@ -16,6 +16,7 @@ env:
   max_steps: 100
   max_speed: 0.1     # along each axis, per step
   goal_radius: 0.01  # coming this close ends the episode
+  reward_scale: 10.0  # for plain learners: near the goal, rewards differ by less than a critic's error
   optimum: metarl.envs.navigation.optimal_return
   longer_is_better: false
 

@@ -1,4 +1,7 @@
 # @package _global_
+defaults:
+  - override /pairing@_global_: context_${env}
+
 meta:
   initialiser:
     context: metarl.meta.context.Context
@@ -9,10 +12,3 @@ meta:
   model_hidden: [64, 64]
   model_share: 0.1       # this share of the episodes is given up, and its updates fit the task model
   memory: 1000           # steps over which evidence fades
-
-env:
-  reward_scale: 0.1  # with values in the thousands, the critic now and then loses some of the tasks
-
-trainer:
-  test_algo:
-    learning_rate: 0.000001  # there is little left to learn, and much to spoil

@@ -19,7 +19,7 @@ FAMILIES = {
         "env.test_tasks.mass=[0.7,1.3]",
         "env.test_tasks.gravity=[7.0,13.0]",
     ],
-    "navigation": ["env=navigation"],
+    "navigation": ["env=navigation", "algo.normalise=false"],
 }
 # What was not searched takes the settings of its nearest kin.
 TUNED_AS = {"three-parameter": "pendulum", "informed": "context"}

@@ -5,7 +5,6 @@ tasks that the study does not report. A seed is meta-trained once for all six ra
 """
 
 import argparse
-from copy import deepcopy
 from itertools import product
 from pathlib import Path
 
@@ -40,6 +39,7 @@ FAMILIES = {
     "pendulum": ["env=pendulum", "env.test_tasks.length=[0.55,0.9,1.4,1.9]"],
     "navigation": [
         "env=navigation",
+        "algo.normalise=false",
         "env.test_tasks.goal_x=[-0.3,0.4]",
         "env.test_tasks.goal_y=[-0.45,0.1]",
     ],
@@ -61,8 +61,7 @@ def try_setting(family: str, method: str, setting: str) -> pd.DataFrame:
     while trained.meta_training:
         trained.advance()
     for rate, each in zip(rates, plans, strict=True):
-        training = deepcopy(trained)
-        training.experiment = each.experiment
+        training = Training(each.experiment, SEEDS, {x.seed: x for x in trained.meta_results()})
         while not training.finished:
             training.advance()
         tables = [pd.DataFrame(result.episodes) for result in training.results()]

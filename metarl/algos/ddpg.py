@@ -42,5 +42,6 @@ class DDPG(DeepLearner):
         actor = nets["actor"].trainable()
         value = nets["critic"](batch.observation, torch.tanh(actor(batch.observation)))
         actor.descend(-value, steering.learning_rate)
+        steering.log(actor_loss=-value)
         for network in nets.values():
             network.move_target(self.tau)

@@ -63,7 +63,9 @@ class SAC(DeepLearner):
         action, log_density = squashed_gaussian(actor(batch.observation), batch.noise[1])
         critics = [nets["critic"], nets["twin"]]
         value = torch.minimum(*(critic(batch.observation, action) for critic in critics))
-        actor.descend(self.entropy_weight(nets) * log_density - value, steering.learning_rate)
+        weight = self.entropy_weight(nets)
+        actor.descend(loss := weight * log_density - value, steering.learning_rate)
+        steering.log(actor_loss=loss, entropy=-log_density, entropy_weight=weight)
 
         log_weight = nets["log_entropy_weight"].trainable()
         excess_entropy = -log_density.detach() - self.entropy_per_action * action.shape[-1]

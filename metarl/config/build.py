@@ -1,24 +1,22 @@
 """Building an experiment from a config, which is checked and made canonical on the way."""
 
-import math
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 from metarl.config.keys import SECTIONS, unknown_key
 from metarl.config.optimum import locate_optimum
 from metarl.config.parts import check_env, check_world, locate
 from metarl.config.schema import EnvKeys, MetaKeys, TrainerKeys
+from metarl.config.tasks import task_family
 from metarl.errors import UserError
 from metarl.meta.fixed import Fixed
-from metarl.protocols import Env, Initialiser, RewardTransform, Setup
+from metarl.protocols import Initialiser, RewardTransform, Setup
+from metarl.protocols.hooks import InitialiserHooks
 from metarl.ranges.validate import check, construct, plain
 from metarl.trainer.experiment import Experiment
-from metarl.trainer.tasks import TaskFamily
 
 Config = dict[str, Any]
-FIXED_FOR_A_RUN = {"_target_", "hidden", "warmup_steps"}
-MOST_TEST_TASKS = 10_000
+FIXED_FOR_A_RUN = {"_target_", "hidden", "activation", "layer_norm", "normalise"}
 SEED_BYTES = 4 * 2**30
 
 
@@ -37,19 +35,27 @@ def build_experiment(config: Config, device: str) -> tuple[Experiment, Config]:
     if env_keys.optimum:
         locate_optimum(env_keys.optimum)
 
-    tasks = _task_family(env, env_keys, meta_training=initialiser is not None)
+    tasks = task_family(env, env_keys, meta_training=initialiser is not None)
     transform = RewardTransform(env_keys.reward_scale, env_keys.reward_noise)
     steering: Any = Fixed() if controller is None else controller
     setup = Setup(learner, env, steering, transform, device, trainer.eager)
-    if hasattr(initialiser, "prepare"):
-        setup = initialiser.prepare(setup, tasks.train_ranges)
-    test_learner = builder.vary(learner, trainer.test_algo)
+    setup = InitialiserHooks(initialiser).prepare(setup, tasks.train_ranges)
+    test_learner = builder.vary(setup.learner, trainer.test_algo)
     checkpoints = _checkpoints(initialiser, meta.checkpoints)
-    lengths = trainer.episodes, trainer.steps, trainer.evaluate, trainer.trials
-    experiment = Experiment(setup, test_learner, tasks, initialiser, checkpoints, *lengths)
+    lengths = (
+        trainer.episodes,
+        trainer.steps,
+        trainer.evaluate,
+        trainer.trials,
+        trainer.evaluate_every,
+    )
+    outside = bool(initialiser) and not type(initialiser).__module__.startswith("metarl.")
+    stages = tasks, initialiser, checkpoints
+    experiment = Experiment(setup, test_learner, *stages, *lengths, outside)
     if not experiment.footprint.uses_device:
         experiment = replace(experiment, setup=setup._replace(device="cpu"))
     _check_size(experiment)
+    _check_variety(experiment)
     check_world(env.world(tasks.test_tasks()[:64], changed=False, evaluating=False), setup)
 
     settings: Config = builder.settings | {"device": experiment.setup.device}
@@ -58,6 +64,7 @@ def build_experiment(config: Config, device: str) -> tuple[Experiment, Config]:
         "nominal_task": tasks.nominal,
         "train_tasks": tasks.train_ranges,
         "test_tasks": tasks.test_values,
+        "test_list": tasks.test_list,
         "changed_task": tasks.changes,
     }
     return experiment, plain(settings)
@@ -92,6 +99,10 @@ class _Builder:
         """The learner with some of its settings changed for the test tasks."""
         for name in changes.keys() - (self.settings["algo"].keys() - FIXED_FOR_A_RUN):
             raise UserError(f"trainer.test_algo.{name} is not a key of algo that a run can change")
+        if "normalise" in self.settings["algo"]:  # stored weights decide it under meta=saved
+            self.config["algo"]["normalise"] = self.settings["algo"]["normalise"] = (
+                learner.normalise
+            )
         varied, taken = construct(type(learner), self.config["algo"] | changes, "trainer.test_algo")
         self.settings["trainer"]["test_algo"] = {name: taken[name] for name in changes}
         return varied
@@ -102,42 +113,12 @@ class _Builder:
                 raise unknown_key(f"{section}.{name}", self.config)
 
 
-def _task_family(env: Env, keys: EnvKeys, meta_training: bool) -> TaskFamily:
-    def checked(field: str, name: str, value: Any) -> Any:
-        if name not in env.task_parameters:
-            known = get_close_matches(name, env.task_parameters, 1) or env.task_parameters
-            hint = f"try {' or '.join(known)}" if known else "it has none"
-            raise UserError(f"env.{field}.{name}: this env has no such task parameter; {hint}")
-        return check(f"env.{field}.{name}", value, env.task_parameters[name])
-
-    def single(field: str) -> dict[str, Any]:
-        return {name: checked(field, name, value) for name, value in getattr(keys, field).items()}
-
-    def listed(field: str) -> dict[str, list[Any]]:
-        return {
-            name: [checked(field, name, v) for v in (given if isinstance(given, list) else [given])]
-            for name, given in sorted(getattr(keys, field).items())  # so that tasks have one order
-        }
-
-    ranges, values = listed("train_tasks"), listed("test_tasks")
-    for name, ends in ranges.items():
-        numeric = len(ends) == 2 and all(isinstance(end, int | float) for end in ends)
-        if not numeric or ends[0] > ends[1]:
-            raise UserError(f"env.train_tasks.{name}={ends}: must be [low, high], with low ≤ high")
-    for name, given in values.items():
-        if not given or len(set(map(repr, given))) < len(given):
-            raise UserError(f"env.test_tasks.{name}={given}: must list each value once")
-    if (count := math.prod(map(len, values.values()))) > MOST_TEST_TASKS:
-        raise UserError(f"env.test_tasks makes {count:,} tasks; the limit is {MOST_TEST_TASKS:,}")
-    if keys.changed_task and not keys.change_episode:
-        raise UserError("env.changed_task needs env.change_episode, to say when the task changes")
-    changes, ranges = single("changed_task"), ranges if meta_training else {}
-    return TaskFamily(single("nominal_task"), ranges, values, keys.change_episode, changes)
-
-
 def _checkpoints(initialiser: Initialiser | None, asked: list[int] | None) -> tuple[int, ...]:
     lessons = initialiser.lessons() if initialiser else ()
-    possible = {getattr(initialiser, "tasks_seen", 0), *(lesson.tasks_seen for lesson in lessons)}
+    possible = {
+        InitialiserHooks(initialiser).tasks_seen,
+        *(lesson.tasks_seen for lesson in lessons),
+    }
     if asked and initialiser is None:
         raise UserError("meta.checkpoints needs an initialiser, such as meta=reptile")
     for tasks_seen in set(asked or ()) - possible:
@@ -149,11 +130,21 @@ def _checkpoints(initialiser: Initialiser | None, asked: list[int] | None) -> tu
     return tuple(sorted(set(asked or [max(possible)])))
 
 
+def _check_variety(experiment: Experiment) -> None:
+    draws, parameters = {x.task for x in experiment.lessons}, experiment.setup.env.task_parameters
+    if len(draws) > 1 and parameters and not experiment.tasks.train_ranges:
+        name = next(iter([*experiment.tasks.test_parameters, *parameters]))
+        raise UserError(
+            f"env.train_tasks is empty, so all {len(draws):,} training tasks would be the same; "
+            f"set a range such as env.train_tasks.{name}=[low,high], or use meta=pretrain"
+        )
+
+
 def _check_size(experiment: Experiment) -> None:
-    if experiment.steps is not None and experiment.steps <= experiment.warmup_steps:
+    if experiment.steps is not None and experiment.steps <= experiment.test_warmup_steps:
         raise UserError(
             f"trainer.steps={experiment.steps} leaves nothing to learn from: it includes "
-            f"algo.warmup_steps, which is {experiment.warmup_steps}"
+            f"algo.warmup_steps, which is {experiment.test_warmup_steps}"
         )
     if experiment.steps and experiment.trials and experiment.tasks.change_episode:
         raise UserError(

@@ -20,7 +20,7 @@ from metarl.errors import UserError
 from metarl.fingerprint import digest
 from metarl.fingerprint.reads import watching
 from metarl.jit import look_again
-from metarl.protocols.hooks import ControllerHooks, EnvHooks, InitialiserHooks
+from metarl.protocols.hooks import EnvHooks, InitialiserHooks
 from metarl.ranges.validate import construct, plain
 from metarl.trainer.experiment import Experiment
 
@@ -88,10 +88,7 @@ class Plan:
     def notices(self) -> list[str]:
         """What the user should know before the run, though it is no error."""
         experiment = self.experiment
-        env, controller = experiment.setup.env, experiment.setup.controller
-        idle = [f"env.nominal_task.{name}" for name in experiment.tasks.test_values]
-        idle = [] if experiment.initialiser else [*idle, "env.train_tasks"]
-        idle += [*EnvHooks(env).idle_keys, *ControllerHooks(controller).idle_keys]
+        idle = experiment.idle_keys
         typed = list(map(override_key, self.overrides))
         job = "-".join(choices(self.settings).values())
         notices = [f"{key} has no effect on {job}" for key in typed if key.startswith(tuple(idle))]
@@ -102,7 +99,8 @@ class Plan:
             and f"trainer.test_algo.{name}" not in typed
             and value != self.settings["algo"][name]
         ]
-        return notices + EnvHooks(env).notices(experiment.tasks.test_tasks())
+        notices += experiment.notices()
+        return notices + EnvHooks(experiment.setup.env).notices(experiment.tasks.test_tasks())
 
     def rebuilt(self) -> "Plan":
         """The same plan, with an env and a learner that nothing has used yet."""

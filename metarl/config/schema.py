@@ -19,6 +19,8 @@ class EnvKeys(NamedTuple):
     reward_scale: Positive
     reward_noise: NonNegative
     optimum: str | None
+    test_list: Annotated[list[dict[str, Any]], MinLen(1)] | None = None
+    test_draws: Count | None = None
     longer_is_better: bool | None = None
 
 
@@ -29,16 +31,17 @@ class MetaKeys(NamedTuple):
 
 
 class TrainerKeys(NamedTuple):
-    episodes: Count
+    episodes: CountOrZero
     steps: Count | None
     evaluate: bool
     trials: CountOrZero
     test_algo: dict[str, Any]
     eager: bool
+    evaluate_every: Count | None = None
 
 
 class WandbKeys(NamedTuple):
-    mode: Literal["online", "offline", "disabled"]
+    mode: Literal["online", "offline", "disabled", "dryrun"]
     project: str
     entity: str | None
 

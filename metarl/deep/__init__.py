@@ -1,1 +1,1 @@
-"""What the deep learners stand on: networks, replay and the step loop of a population."""
+"""What deep agents stand on: networks, one collector, and the ways to learn from its buffer."""

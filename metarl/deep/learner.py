@@ -1,69 +1,31 @@
-"""What a deep learner is given, and what it must provide."""
+"""The off-policy actor-critic kind of agent."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, NamedTuple
+from typing import ClassVar
 
-from annotated_types import Interval, MaxLen
+import torch
 from torch import Tensor
 
-from metarl.deep.networks import Network
-from metarl.protocols import Population
-from metarl.ranges import Count, CountOrZero, Fraction, NonNegative, Positive
+from metarl.deep.agent import Agent, BatchSize, Width
+from metarl.deep.data import Batch, Steering, Timestep
+from metarl.deep.experience import Replay
+from metarl.deep.networks import Network, Networks
+from metarl.errors import UserError
+from metarl.ranges import Count, CountOrZero, Fraction
 
-Networks = dict[str, Network]
-Width = Annotated[int, Interval(ge=1, le=4096)]
-
-
-class Batch(NamedTuple):
-    """Sampled transitions, each field [members, batch, features]. Actions are within ±1."""
-
-    observation: Tensor
-    action: Tensor
-    reward: Tensor
-    next_observation: Tensor
-    terminal: Tensor  # 1 where the task ended; 0 at a mere time limit
-    noise: tuple[Tensor, ...]  # `noise_draws` standard normals, each shaped like `action`
-
-
-class Steering(NamedTuple):
-    """The meta-parameters of this step, each [members, 1, 1]."""
-
-    learning_rate: Tensor
-    gamma: Tensor
-    temperature: Tensor  # scales the exploration
+__all__ = ["Batch", "DeepLearner", "Networks", "Steering", "Width", "fit_critics"]
 
 
 @dataclass(frozen=True)
-class DeepLearner(ABC):
-    """An off-policy actor-critic, as functions of tensors that have the members on axis 0.
-
-    The functions change state only in place, draw no random numbers of their own and do not
-    branch on the values of tensors, so that they can be recorded once and replayed.
-    """
-
-    alpha: Fraction
-    gamma: Fraction
-    temperature: NonNegative
-    learning_rate: Positive
+class DeepLearner(Agent):
     tau: Fraction
-    hidden: Annotated[tuple[Width, ...], MaxLen(16)]
-    batch_size: Annotated[int, Interval(ge=1, le=65_536)]
+    batch_size: BatchSize
     warmup_steps: CountOrZero
     replay_size: Count
     policy_delay: Count
 
     noise_draws: ClassVar[int] = 0
-
-    @property
-    def population(self) -> type[Population]:
-        from metarl.deep.population import DeepPopulation  # which imports this module
-
-        return DeepPopulation
-
-    @abstractmethod
-    def networks(self, observations: int, actions: int) -> dict[str, tuple[int, ...]]:
-        """The layer sizes of each network, by name."""
 
     @abstractmethod
     def greedy(self, nets: Networks, observation: Tensor) -> Tensor:
@@ -87,16 +49,52 @@ class DeepLearner(ABC):
     def update_actor(self, nets: Networks, batch: Batch, steering: Steering) -> None:
         """One step for the actor and the targets, after every `policy_delay` critic steps."""
 
+    @property
+    def experience(self) -> Replay:
+        schedule = self.warmup_steps, self.policy_delay, self.noise_draws
+        return Replay(self.replay_size, self.batch_size, *schedule)
+
+    @property
+    def memory_size(self) -> int:
+        return self.spaces.actions
+
+    @property
+    def return_discount(self) -> float:
+        """Their settings, such as SAC's first entropy weight, expect rewards near 1."""
+        return 0.0
+
+    def check(self) -> None:
+        if self.spaces.choices:
+            raise UserError(
+                f"{type(self).__name__} needs Box actions, and this env's are discrete; "
+                "use algo=ppo or algo=dqn, or for finite observations algo=q_learning"
+            )
+
+    def act(
+        self, nets: Networks, memory: Tensor, timestep: Timestep, noise: Tensor, steering: Steering
+    ) -> tuple[Tensor]:
+        memory.copy_(torch.where(timestep.first > 0, 0.0, memory))
+        return (self.explore(nets, timestep.observation, noise, memory, steering),)
+
+    def act_greedily(self, nets: Networks, memory: Tensor, timestep: Timestep) -> Tensor:
+        return self.greedy(nets, timestep.observation)
+
+    def update(self, nets: Networks, batch: Batch, steering: Steering) -> Tensor:
+        return self.update_critic(nets, batch, steering)
+
+    def update_delayed(self, nets: Networks, batch: Batch, steering: Steering) -> None:
+        self.update_actor(nets, batch, steering)
+
 
 def fit_critics(
     critics: list[Network], batch: Batch, next_value: Tensor, steering: Steering
 ) -> Tensor:
     """Regress each critic on r + γ·V(s′), and return the first one's TD errors."""
     target = batch.reward + steering.gamma * (next_value * (1 - batch.terminal))
-    errors = []
-    for network in critics:
+    for network in reversed(critics):
         critic = network.trainable()
-        error = target - critic(batch.observation, batch.action)
-        critic.descend(error * error, steering.learning_rate)
-        errors.append(error.detach())
-    return errors[0]
+        value = critic(batch.observation, batch.action)
+        error = target - value
+        critic.descend(loss := error * error, steering.learning_rate)
+    steering.log(critic_loss=loss, value=value)
+    return error.detach()

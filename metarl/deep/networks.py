@@ -1,20 +1,20 @@
-"""Member-wise multilayer perceptrons and Adam, in plain PyTorch.
+"""Multilayer perceptrons and Adam, in plain PyTorch. Inputs are [members, batch, features]."""
 
-Every tensor has the members on its first axis, and no operation mixes them. Inputs are
-[members, batch, features].
-"""
-
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from metarl.tape.record import fused
 from metarl.tape.replay import Op
 
 BETA1, BETA2, ADAM_EPSILON = 0.9, 0.999, 1e-8
+Activation = Literal["relu", "tanh", "elu", "gelu", "silu"]
+_ACTIVATIONS = {"relu": Tensor.relu_, "tanh": Tensor.tanh}
 
 
 class Layer(NamedTuple):
@@ -46,12 +46,24 @@ def layers(flat: Tensor, sizes: tuple[int, ...]) -> list[Layer]:
     return views
 
 
-def mlp(stack: list[Layer], *inputs: Tensor) -> Tensor:
-    """ReLU layers, then a linear one, on the inputs laid side by side."""
-    hidden = torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0]
-    for weight, bias in stack[:-1]:
-        hidden = torch.baddbmm(bias, hidden, weight).relu_()
-    return torch.baddbmm(stack[-1].bias, hidden, stack[-1].weight)
+class Architecture(NamedTuple):
+    sizes: tuple[int, ...]
+    activation: Activation = "relu"
+    layer_norm: bool = False  # before each activation, with no gain or bias of its own
+
+    def apply(self, stack: list[Layer], *inputs: Tensor) -> Tensor:
+        """Hidden layers, then a linear one, on the inputs laid side by side."""
+        activation = _ACTIVATIONS.get(self.activation) or getattr(functional, self.activation)
+        hidden = torch.cat(inputs, dim=-1) if len(inputs) > 1 else inputs[0]
+        leading = hidden.shape[1:-1]
+        hidden = hidden.flatten(1, -2)
+        for weight, bias in stack[:-1]:
+            hidden = torch.baddbmm(bias, hidden, weight)
+            if self.layer_norm:
+                hidden = functional.layer_norm(hidden, hidden.shape[-1:])
+            hidden = activation(hidden)
+        output = torch.baddbmm(stack[-1].bias, hidden, stack[-1].weight)
+        return output if len(leading) == 1 else output.unflatten(1, leading)
 
 
 @fused(Op.ADAM, 1 - BETA1, 1 - BETA2, ADAM_EPSILON)
@@ -69,7 +81,7 @@ def adam_step(
 class Network(NamedTuple):
     """A perceptron for each member, with its target copy and its optimiser's state."""
 
-    sizes: tuple[int, ...]
+    architecture: Architecture
     weights: Tensor
     target_weights: Tensor
     mean: Tensor
@@ -77,16 +89,20 @@ class Network(NamedTuple):
     steps: Tensor
 
     @classmethod
-    def zeros(cls, sizes: tuple[int, ...], members: int, device: str) -> "Network":
-        shapes = [(members, count_weights(sizes))] * 4 + [(members, 1)]
-        return cls(sizes, *(torch.zeros(shape, device=device) for shape in shapes))
+    def zeros(cls, architecture: Architecture, members: int, device: str) -> "Network":
+        shapes = [(members, count_weights(architecture.sizes))] * 4 + [(members, 1)]
+        return cls(architecture, *(torch.zeros(shape, device=device) for shape in shapes))
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.architecture.sizes
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         """The output with the weights held fixed: gradients reach only the inputs."""
-        return mlp(layers(self.weights, self.sizes), *inputs)
+        return self.architecture.apply(layers(self.weights, self.sizes), *inputs)
 
     def target(self, *inputs: Tensor) -> Tensor:
-        return mlp(layers(self.target_weights, self.sizes), *inputs)
+        return self.architecture.apply(layers(self.target_weights, self.sizes), *inputs)
 
     def move_target(self, tau: float) -> None:
         self.target_weights.lerp_(self.weights, tau)
@@ -97,6 +113,9 @@ class Network(NamedTuple):
         return Trainable(self, leaves)
 
 
+Networks = dict[str, Network]
+
+
 class Trainable(NamedTuple):
     """A network whose weights autograd follows, for one step of descent."""
 
@@ -104,12 +123,24 @@ class Trainable(NamedTuple):
     layers: list[Layer]
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        return mlp(self.layers, *inputs)
+        return self.network.architecture.apply(self.layers, *inputs)
 
     def descend(self, losses: Tensor, rate: Tensor) -> None:
-        """One Adam step on each member's mean of `losses`, which is [members, batch, 1]."""
-        leaves = [leaf for layer in self.layers for leaf in layer if leaf.numel()]
-        gradients = torch.autograd.grad(losses.mean(dim=1).sum(), leaves)
-        gradient = torch.cat([piece.flatten(1) for piece in gradients], dim=1)
-        net = self.network
+        descend([self], losses, rate)
+
+
+def descend(
+    trainables: Sequence[Trainable], losses: Tensor, rate: Tensor, max_norm: float | None = None
+) -> None:
+    """One Adam step for all the networks, on the mean of `losses`.
+
+    With `max_norm`, their gradients are together scaled down to that length.
+    """
+    leaves = [[x for layer in each.layers for x in layer if x.numel()] for each in trainables]
+    pieces = iter(torch.autograd.grad(losses.mean(), [leaf for own in leaves for leaf in own]))
+    gradients = [torch.cat([next(pieces).flatten(1) for _ in own], dim=1) for own in leaves]
+    if max_norm is not None:
+        norm = torch.stack([(each * each).sum() for each in gradients]).sum().sqrt()
+        gradients = [each * (max_norm / norm.clamp(min=max_norm)) for each in gradients]
+    for (net, _), gradient in zip(trainables, gradients, strict=True):
         adam_step(net.weights, gradient, net.mean, net.square, net.steps, rate.flatten(1))

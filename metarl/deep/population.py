@@ -1,34 +1,39 @@
-"""A population of deep learners, stepping in lock-step."""
+"""A population of deep agents: their state, a collector to fill it and an updater to learn."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-from metarl.control import new_controls, set_all, watches_steps
-from metarl.deep import step
-from metarl.deep.arena import Arena, space_sizes
-from metarl.deep.learner import Batch, DeepLearner, Networks, Steering
-from metarl.deep.networks import Network, count_weights, xavier
-from metarl.deep.program import Program
-from metarl.deep.replay import Replay, row_width, split_rows
+from metarl.control import control_type, new_controls, set_all, with_own_arrays
+from metarl.deep.bookkeeping import FROZEN, GREEDY, LEARNING, RANDOM, Members
+from metarl.deep.buffer import Buffer
+from metarl.deep.collector import Collector
+from metarl.deep.data import Spaces
+from metarl.deep.encoding import (
+    RealActions,
+    action_decoder,
+    count_features,
+    place_values,
+    real_features,
+)
+from metarl.deep.experience.updater import Learning, Updater, columns_of
+from metarl.deep.networks import Architecture, Network, count_weights
+from metarl.deep.normaliser import (
+    count_statistics,
+    load_statistics,
+    new_normaliser,
+    publish_all,
+    statistics,
+)
+from metarl.deep.vector_env import VectorEnv
 from metarl.errors import UserError
-from metarl.jit import Call
-from metarl.protocols import Footprint, Parameters, Rows, Setup, Task
-from metarl.store.rows import blank_rows
-from metarl.streams import STREAM, Keys, derive
-
-
-def learner_sizes(setup: Setup) -> tuple[int, int]:
-    """How many numbers the learner observes, and how many an action holds."""
-    observations, actions = space_sizes(setup.env)
-    return observations + (setup.augmentation.inputs if setup.augmentation else 0), actions
-
-
-def network_sizes(setup: Setup) -> dict[str, tuple[int, ...]]:
-    return setup.learner.networks(*learner_sizes(setup))
+from metarl.protocols import UNLIMITED, Footprint, Parameters, Quota, Scalars, Setup, Task, World
+from metarl.protocols.hooks import EnvHooks
+from metarl.streams import Keys
 
 
 def require_device(device: str) -> None:
@@ -36,217 +41,203 @@ def require_device(device: str) -> None:
         raise UserError("device=cuda, but PyTorch finds no GPU here; use device=cpu")
 
 
-class DeepPopulation:
-    """Its parameters are each network's weights and then its target's, network after network."""
+def with_spaces(setup: Setup) -> Setup:
+    """Tell the agent the sizes of what it sees and does."""
+    env, decoder = setup.env, action_decoder(setup.env.action_space)
+    choices = () if isinstance(decoder, RealActions) else tuple(decoder.counts.tolist())
+    added = setup.augmentation.inputs if setup.augmentation else 0
+    sizes = count_features(env.observation_space) + added, count_features(env.action_space)
+    return setup._replace(learner=setup.learner.for_spaces(Spaces(*sizes, choices)))
+
+
+def _network_sizes(setup: Setup) -> dict[str, tuple[int, ...]]:
+    return setup.learner.networks(*setup.learner.spaces[:2])
+
+
+class AgentPopulation:
+    """Its parameters are each network's weights and then its target's, network after network.
+
+    Those of the augmentation follow, and last, under `normalise`, the running statistics.
+    """
 
     columns: Sequence[str] = ("eval_return", "success", "updates")
 
     def __init__(self, setup: Setup, members: int, steps: int) -> None:
         require_device(setup.device)
-        self.setup, self.size = setup, members
-        learner: DeepLearner = setup.learner
-        observations, actions = learner_sizes(setup)
-        width, batch = row_width(observations, actions), learner.batch_size
-
-        def floats(*shape: int) -> np.ndarray:
-            return np.zeros((members, *shape), np.float32)
-
+        self._pristine = setup.controller
+        self.setup, self.size = (setup := with_own_arrays(with_spaces(setup))), members
+        agent, env, device = setup.learner, setup.env, setup.device
+        self.experience = experience = agent.experience
         self.nets = {
-            name: Network.zeros(sizes, members, setup.device)
-            for name, sizes in network_sizes(setup).items()
+            name: Network.zeros(
+                Architecture(sizes, agent.activation, agent.layer_norm), members, device
+            )
+            for name, sizes in _network_sizes(setup).items()
         }
-        self.arena = self.new_arena(starts=1, evaluating=False)
-        self.replay = Replay(floats(min(steps, learner.replay_size), width), np.zeros(members, int))
-        self.updates = np.zeros(members, np.int64)
-        self._drift = torch.zeros((members, 1, actions), device=setup.device)
-        self._members = step.Members(
-            controls=new_controls(setup, members),
-            keys=np.zeros(members, np.uint64),
-            streams=np.zeros(members, STREAM),
-            rows=blank_rows(members),
-            updates=self.updates,
-            acting=np.zeros(members, bool),
-            critic_due=np.zeros(members, bool),
-            actor_due=np.zeros(members, bool),
-            transition=floats(width),
-            steering=floats(1, len(Steering._fields)),
-            draw=floats(1, actions),
-            batch=floats(batch, width),
-            batch_noise=floats(learner.noise_draws * batch * actions),
-            td_error=floats(1),
+        added = setup.augmentation.parameter_sizes if setup.augmentation else ()
+        self.added = [torch.zeros((members, size), device=device) for size in added]
+        real = np.zeros(agent.spaces.observations, bool)
+        own = real_features(env.observation_space)
+        real[: len(own)] = own
+        self.normaliser = new_normaliser(
+            real, members, experience.envs, agent.return_discount, agent.normalise
         )
-        self._calls: dict[int, tuple[Call, Call, Call]] = {}
+        shape = members, max(1, experience.capacity(steps, env.max_steps)), columns_of(agent).width
+        self.buffer = Buffer(np.zeros(shape, np.float32), np.zeros(members, np.int64))
+        self.controls, self.updates = new_controls(setup, members), np.zeros(members, np.int64)
+        places = np.zeros((2, sum(agent.spaces[:2])), np.int64)
+        places[0, : len(own)] = place_values(env.observation_space)
+        places[1, len(real) :] = place_values(env.action_space)
+        self._members = Members(
+            controls=self.controls,
+            steering=np.zeros((members, 1, 4), np.float32),
+            updates=self.updates,
+            fresh=np.zeros(members, np.int64),
+            due=np.zeros(members, bool),
+            diverged=np.zeros(members, bool),
+            learning_rate=float(agent.learning_rate),
+            places=places,
+        )
+        self.collector = self._new_collector(experience.envs, None)
+        self.rows = self.collector.actors.rows
 
     @staticmethod
     def footprint(setup: Setup, steps: int) -> Footprint:
-        learner, sizes = setup.learner, network_sizes(setup).values()
-        weights = sum(map(count_weights, sizes))
-        replay = min(steps, learner.replay_size) * row_width(*learner_sizes(setup))
-        seconds = setup.env.max_steps * (2e-5 + 1.5e-10 * weights * learner.batch_size)
-        best_size = 16 if setup.device == "cpu" else 1024
-        state = 4 * (4 * weights + replay)
-        return Footprint(8 * weights, state, best_size, seconds, learner.warmup_steps, True)
+        setup = with_spaces(setup)
+        agent, experience, max_steps = setup.learner, setup.learner.experience, setup.env.max_steps
+        weights = sum(map(count_weights, _network_sizes(setup).values()))
+        others = sum(setup.augmentation.parameter_sizes) if setup.augmentation else 0
+        others += agent.normalise * count_statistics(agent.spaces.observations)
+        buffer = experience.capacity(steps, max_steps) * columns_of(agent).width
+        seconds = 2e-5 / experience.envs + 1.5e-10 * weights * experience.samples_per_step
+        return Footprint(
+            parameter_bytes=4 * (2 * weights + others),
+            state_bytes=4 * (4 * weights + others + buffer) + control_type(setup).itemsize,
+            best_size=16,
+            episode_seconds=max_steps * seconds,
+            warmup_steps=experience.warmup_steps,
+            uses_device=True,
+        )
 
     @staticmethod
     def initial_parameters(setup: Setup, key: int) -> np.ndarray:
-        rng = np.random.default_rng(key)
-        weights = [xavier(sizes, rng) for sizes in network_sizes(setup).values()]
-        return np.concatenate([np.tile(each, 2) for each in weights])
+        setup, rng = with_spaces(setup), np.random.default_rng(key)
+        agent, sizes = setup.learner, _network_sizes(setup)
+        parts = [np.tile(agent.initial_weights(name, sizes[name], rng), 2) for name in sizes]
+        parts += [setup.augmentation.initial_parameters(key)] if setup.augmentation else []
+        parts += [np.zeros(agent.normalise * count_statistics(agent.spaces.observations))]
+        return np.concatenate(parts, dtype=np.float32)
 
     @property
     def parameters(self) -> Parameters:
-        return torch.cat(self._weights(), dim=1).cpu().numpy()
+        weights = torch.cat(self._weights(), dim=1).cpu().numpy()
+        normalising = self.normaliser.enabled
+        return np.hstack([weights, statistics(self.normaliser)]) if normalising else weights
 
     def load(self, parameters: Parameters) -> None:
         """Take these parameters, and keep all else."""
         weights = self._weights()
-        pieces = torch.from_numpy(parameters).split([each.shape[1] for each in weights], dim=1)
+        *pieces, rest = np.split(parameters, np.cumsum([each.shape[1] for each in weights]), axis=1)
         for destination, piece in zip(weights, pieces, strict=True):
-            destination.copy_(piece)
+            destination.copy_(torch.from_numpy(piece))
+        if self.normaliser.enabled:
+            load_statistics(self.normaliser, rest)
 
     def restart(self, parameters: Parameters) -> None:
         self.load(parameters)
         for net in self.nets.values():
             for state in (net.mean, net.square, net.steps):
                 state.zero_()
-        self.replay.stored[:] = 0
-        self._members.controls[:] = new_controls(self.setup, self.size)
+        members = self._members
+        for array in (self.buffer.stored, members.fresh, members.steering, members.diverged):
+            array[:] = 0
+        for own, first in zip(
+            *map(tree_leaves, (self.setup.controller, self._pristine)), strict=True
+        ):
+            if isinstance(own, np.ndarray):
+                own[...] = first
+        self.controls[:] = new_controls(self.setup, self.size)
+        self.collector.memory.zero_()
+        self.collector.envs.forget()
+        self._world: World | None = None
 
     def assign(self, tasks: Sequence[Task], changed: bool) -> None:
-        self.arena.enter(self.setup.env.world(tasks, changed, evaluating=False))
-        self._to_evaluate: tuple[Sequence[Task], bool] | None = tasks, changed
+        self._tasks, self._changed, self._evaluator_is_stale = tasks, changed, True
+        left, self._world = self._world, self._enter(self.collector, evaluating=False)
+        if left is not None:
+            self._hooks.carry_over(left, self._world)
 
     def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
-        left, episode = budget.copy(), 0
-        while left.any():
-            left -= self._play(derive(keys, episode), left, step.RANDOM)["steps"]
-            episode += 1
+        quota = Quota(keys, np.zeros_like(budget), np.full_like(budget, UNLIMITED), budget.copy())
+        while quota.steps.any():
+            self.collector.collect(quota._replace(duration=UNLIMITED), RANDOM)
+            quota.next_episode[:] = self.collector.actors.tally["next_episode"]
+            quota.steps[:] = self.collector.envs.slots.budget * ~self._members.diverged
+        publish_all(self.normaliser)
 
-    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
-        return self._play(keys, budget, step.LEARNING)
+    def learn(self, quota: Quota) -> None:
+        updater, tally = self._updater, self.collector.actors.tally
+        whole = quota._replace(duration=0) if self.experience.whole_rounds else quota
+        self.collector.collect(whole, LEARNING, updater.after_step)
+        played = tally["rows"] > 0
+        used_up = (tally["rows"] == quota.episodes) | (tally["steps"] == quota.steps)
+        updater.after_round(played & used_up & quota.final)
+        last = np.arange(self.size) * (len(self.rows) // self.size) + tally["rows"] - 1
+        self.rows["diverged"][last[played]] = self._members.diverged[played]
 
-    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
-        set_all(self.setup.controller, self._members.controls, True)
-        return self._play(keys, budget, step.FROZEN)
+    def trial(self, quota: Quota) -> None:
+        set_all(self.setup.controller, self.controls, True)
+        self.collector.collect(quota, FROZEN)
 
-    def evaluate(self, rows: Rows) -> None:
-        env, (arena, act) = self.setup.env, self._evaluation
-        starts = env.evaluation_starts
-        if self._to_evaluate:
-            tasks, changed = self._to_evaluate
-            repeated = [task for task in tasks for _ in range(starts)]
-            arena.enter(env.world(repeated, changed, evaluating=True))
-            self._to_evaluate = None
-        arena.slots.streams["state"] = derive(np.zeros(1, np.uint64), range(starts))
-        wanted = (rows["steps"] > 0) | (self.replay.stored == 0)  # not those that sat out
-        arena.slots.budget[:] = env.max_steps * wanted[:, None]
-        running = arena.reset()
-        while running:
-            act.run()
-            running = arena.step()
-        rows["eval_return"] = np.where(rows["diverged"], np.nan, arena.slots.total_reward.mean(1))
+    def evaluate(self, keys: Keys, wanted: np.ndarray) -> dict[str, np.ndarray]:
+        evaluator = self.evaluator()
+        starts = wanted * self.setup.env.evaluation_starts
+        evaluator.collect(Quota(keys, 0 * starts, starts, np.full_like(starts, UNLIMITED)), GREEDY)
+        return {"eval_return": evaluator.envs.slots.total_reward.mean(axis=1)}
 
-    def new_arena(self, starts: int, evaluating: bool) -> Arena:
-        return Arena(self.setup.env, self.size, starts)
+    def evaluator(self) -> Collector:
+        """With an env for each start, and in each the memory that learning has left."""
+        evaluator = self._evaluator
+        if self._evaluator_is_stale:
+            self._enter(evaluator, evaluating=True)
+            self._evaluator_is_stale = False
+        self._hooks.carry_over(self.collector.envs.world, evaluator.envs.world)
+        evaluator.memory.copy_(self.collector.memory[:, :1])
+        evaluator.envs.forget()
+        return evaluator
 
-    def greedy_arena(self, starts: int) -> tuple[Arena, Program]:
-        """An arena to try the greedy policy in, and the program that sets its actions."""
-        arena = self.new_arena(starts, evaluating=True)
-        args, everyone = (self.nets, arena.slots.observation), np.ones(self.size, bool)
-        greedy = self.setup.learner.greedy
-        return arena, Program(greedy, args, arena.slots.action, everyone, *self._backend)
+    def take_scalars(self) -> Scalars:
+        info = self._hooks.take_info(self.collector.envs.world)
+        by_member = {f"info_{name}": info[name].reshape(self.size, -1, 2).sum(1) for name in info}
+        return by_member | self._updater.take_scalars()
 
-    def _play(self, keys: Keys, budget: np.ndarray, mode: int) -> Rows:
-        members, arena = self._members, self.arena
-        before_acting, remember, after_learning = (call.run for call in self._bookkeeping(mode))
-        act = [] if mode == step.RANDOM else [self._explore.run]
-        learn = [program.run for program in self._updates] if mode == step.LEARNING else []
-        stages: list[Callable[[], object]] = [before_acting, *act, arena.step, remember, *learn]
+    def _enter(self, collector: Collector, evaluating: bool) -> World:
+        envs = collector.envs.slots.state.shape[1]
+        slots = [task for task in self._tasks for _ in range(envs)]
+        collector.envs.enter(self.setup.env.world(slots, self._changed, evaluating), self._tasks)
+        return collector.envs.world
 
-        members.keys[:] = keys
-        arena.slots.budget[:, 0] = np.minimum(budget, self.setup.env.max_steps)
-        self._drift.zero_()
-        self._begin_episode.run()
-        running = arena.reset()
-        while running:
-            for stage in stages:
-                stage()
-            running = after_learning()
-        return members.rows.copy()
+    def _new_collector(self, count: int, learning: Collector | None) -> Collector:
+        setup, augmentation = self.setup, self.setup.augmentation
+        envs = VectorEnv(setup, self.size, count, setup.learner.extras_size)
+        if augmentation:
+            envs = augmentation.wrap(envs, self.added, learning and learning.envs)
+        storage = self.normaliser, self.buffer, self.experience.period
+        return Collector(setup, envs, self.nets, self._members, *storage)
 
     def _weights(self) -> list[Tensor]:
-        return [each for net in self.nets.values() for each in (net.weights, net.target_weights)]
-
-    @cached_property
-    def _begin_episode(self) -> Call:
-        return step.begin_episode.bind(self._members, self.arena.slots)
-
-    def _bookkeeping(self, mode: int) -> tuple[Call, Call, Call]:
-        if mode not in self._calls:
-            learner, _, controller, transform, *_ = self.setup
-            arrays = self._members, self.arena.slots
-            sampling = self.replay, transform, learner.policy_delay, watches_steps(controller)
-            self._calls[mode] = (
-                step.before_acting.bind(controller, *arrays, learner.learning_rate, mode),
-                step.remember.bind(controller, *arrays, *sampling, mode),
-                step.after_learning.bind(controller, *arrays, mode),
-            )
-        return self._calls[mode]
-
-    @cached_property
-    def _explore(self) -> Program:
-        members, slots = self._members, self.arena.slots
-        args = (self.nets, slots.observation, members.draw, self._drift, members.steering)
-        function = partial(_explore, self.setup.learner)
-        return Program(function, args, slots.action, members.acting, *self._backend)
-
-    @cached_property
-    def _updates(self) -> list[Program]:
-        members, learner = self._members, self.setup.learner
-        args = (self.nets, members.batch, members.batch_noise, members.steering)
-        due = {True: members.actor_due}
-        if learner.policy_delay > 1:
-            due[False] = members.critic_due
-        update = partial(_update, learner, learner_sizes(self.setup)[0])
-        return [
-            Program(partial(update, with_actor), args, members.td_error, active, *self._backend)
-            for with_actor, active in due.items()
-        ]
-
-    @cached_property
-    def _evaluation(self) -> tuple[Arena, Program]:
-        return self.greedy_arena(self.setup.env.evaluation_starts)
+        own = [each for net in self.nets.values() for each in (net.weights, net.target_weights)]
+        return own + self.added
 
     @property
-    def _backend(self) -> tuple[str, bool]:
-        return self.setup.device, self.setup.eager
+    def _hooks(self) -> EnvHooks:
+        return EnvHooks(self.setup.env)
 
+    @cached_property
+    def _updater(self) -> Updater:
+        state = self.nets, self._members, self.collector.actors, self.normaliser, self.buffer
+        return self.experience.updater(Learning(self.setup, *state))
 
-def _explore(
-    learner: DeepLearner,
-    nets: Networks,
-    observation: Tensor,
-    draw: Tensor,
-    drift: Tensor,
-    steering: Tensor,
-) -> Tensor:
-    return learner.explore(nets, observation, draw, drift, Steering(*steering.split(1, dim=-1)))
-
-
-def _update(
-    learner: DeepLearner,
-    observations: int,
-    with_actor: bool,
-    nets: Networks,
-    rows: Tensor,
-    noise: Tensor,
-    values: Tensor,
-) -> Tensor:
-    """One learning step. Returns each member's δ for the first row of its minibatch."""
-    fields = split_rows(rows, observations)
-    draws = noise.unflatten(1, (learner.noise_draws, *fields[1].shape[1:])).unbind(1)
-    batch, steering = Batch(*fields, draws), Steering(*values.split(1, dim=-1))
-    td_errors = learner.update_critic(nets, batch, steering)
-    if with_actor:
-        learner.update_actor(nets, batch, steering)
-    return td_errors[:, 0]
+    @cached_property
+    def _evaluator(self) -> Collector:
+        return self._new_collector(self.setup.env.evaluation_starts, self.collector)

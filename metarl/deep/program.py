@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from metarl.deep.purity import Purity, seeded
+from metarl.deep.purity import Purity
 from metarl.fingerprint.values import Snapshot
-from metarl.streams import Keys, key_of
+from metarl.streams import Keys, key_of, seeded
 from metarl.tape.plan import assemble
 from metarl.tape.record import Unsupported, record
 

@@ -1,8 +1,7 @@
 """Refusing outside code that keeps state in Python, which no tape, seed or checkpoint can own."""
 
 import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from metarl.errors import UserError
 from metarl.fingerprint.values import Snapshot
+from metarl.streams import seeded
 
 ADVICE = (
     "for a schedule use steering.updates, the count of updates so far, with torch.where; "
@@ -21,27 +21,6 @@ ADVICE = (
 _READERS = {"item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__"}
 _caches: set[str] = set()  # names that were filled once, with a constant
 _refused: set[tuple[str, str]] = set()  # what a refused first call left, for the next try to meet
-
-
-@contextmanager
-def seeded(seed: int, device: str) -> Iterator[None]:
-    """The global generators of PyTorch, NumPy and Python start from `seed`, and are put back."""
-    generators = [torch.default_generator]
-    if device == "cuda":
-        generators.append(torch.cuda.default_generators[torch.cuda.current_device()])
-    states = [generator.get_state() for generator in generators]
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    for generator in generators:
-        generator.manual_seed(seed)
-    np.random.seed(seed >> 32)
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        for generator, state in zip(generators, states, strict=True):
-            generator.set_state(state)
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
 
 
 class Purity:

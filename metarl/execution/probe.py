@@ -149,7 +149,9 @@ def _shortened(experiment: Experiment) -> Experiment:
     if lessons:
         lessons[-1] = lessons[-1]._replace(tasks_seen=lessons[-1].tasks_seen or 1)
     initialiser: Any = _FewLessons(experiment.initialiser, lessons) if lessons else None
-    tasks: Any = _FewTasks(experiment.tasks)
+    tasks = replace(
+        experiment.tasks, test_list=experiment.tasks.test_tasks()[:TASKS], test_draws=None
+    )
     return replace(
         experiment,
         setup=experiment.setup._replace(learner=brief(experiment.setup.learner), device="cpu"),
@@ -157,31 +159,20 @@ def _shortened(experiment: Experiment) -> Experiment:
         tasks=tasks,
         initialiser=initialiser,
         checkpoints=(lessons[-1].tasks_seen if lessons else 0,),
-        steps=min(experiment.warmup_steps, WARMUP_STEPS) + STEPS,
+        steps=min(experiment.test_warmup_steps, WARMUP_STEPS) + STEPS,
         evaluate=False,
         trials=0,
     )
 
 
-class _Like:
-    def __init__(self, whole: object) -> None:
-        self._whole = whole
+class _FewLessons:
+    def __init__(self, whole: object, lessons: list[Lesson]) -> None:
+        self._whole, self._lessons = whole, lessons
+
+    def lessons(self) -> list[Lesson]:
+        return self._lessons
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # as when it is being copied
             raise AttributeError(name)
         return getattr(self._whole, name)
-
-
-class _FewLessons(_Like):
-    def __init__(self, whole: object, lessons: list[Lesson]) -> None:
-        super().__init__(whole)
-        self._lessons = lessons
-
-    def lessons(self) -> list[Lesson]:
-        return self._lessons
-
-
-class _FewTasks(_Like):
-    def test_tasks(self, *args: Any) -> Any:
-        return self.__getattr__("test_tasks")(*args)[:TASKS]

@@ -54,7 +54,7 @@ class StoredSeed:
         self._checkpoint = checkpoints.index(self.tasks_seen)
         sys.path += [str(path.resolve()) for path in (config_dir, Path.cwd()) if path]
         self.experiment = _rebuild(self.run, self._weights["initial"][0].nbytes)
-        self.setup = self.experiment.setup._replace(learner=self.experiment.test_learner)
+        self.setup = self.experiment.test_setup
 
     @cached_property
     def stages(self) -> list[str]:
@@ -64,12 +64,13 @@ class StoredSeed:
         return [stage for stage in STAGES if changed or stage != "before_change"]
 
     def choose_tasks(self, conditions: Sequence[str]) -> list[int]:
-        """The numbers of the test tasks that meet every `PARAMETER=VALUE`."""
-        tasks = dict(enumerate(self.experiment.tasks.test_tasks()))
+        """The numbers of the test tasks that meet every `PARAMETER=VALUE` or `task=NUMBER`."""
+        tasks = dict(enumerate(self.experiment.tasks.test_tasks(self.seed)))
         for condition in conditions:
             name, _, value = condition.partition("=")
             known = dict.fromkeys(self.describe(task) or "one alone" for task in tasks.values())
-            tasks = {n: task for n, task in tasks.items() if value in _spellings(task.get(name))}
+            values = {n: {**task, "task": n}.get(name) for n, task in tasks.items()}
+            tasks = {n: task for n, task in tasks.items() if value in _spellings(values[n])}
             if not tasks:
                 options = "; ".join(list(known)[:8])
                 raise UserError(f"--task {condition} matches no test task; the run has {options}")
@@ -79,7 +80,7 @@ class StoredSeed:
         stages, family = self.stages, self.experiment.tasks
         _one_of(stages, stage, 0, "stage")
         changed = stage == "final" and "before_change" in stages
-        tasks = [family.changed(task) if changed else task for task in family.test_tasks()]
+        tasks = [family.changed(task) if changed else task for task in family.test_tasks(self.seed)]
         stored = self._weights[stage][self._checkpoint]
         stored = np.broadcast_to(stored, (len(tasks), stored.shape[-1]))  # tasks share `initial`
         return [Agent(stage, tasks[n], changed, stored[n].copy()) for n in task_numbers]
@@ -87,7 +88,7 @@ class StoredSeed:
     def describe(self, task: Task) -> str:
         """Such as `length=1.5`: the parameters that the run sets for its test tasks."""
         family = self.experiment.tasks
-        names = [name for name in task if name in {*family.test_values, *family.changes}]
+        names = [name for name in task if name in {*family.test_parameters, *family.changes}]
         return ", ".join(f"{name}={task[name]}" for name in names)
 
     def output_path(self, kind: str) -> Path:
@@ -97,9 +98,10 @@ class StoredSeed:
 def _rebuild(run: Run, parameter_bytes: int) -> Experiment:
     """A meta method is left out, with the code and files it needs, unless it adds parameters."""
     no_method: dict[str, Any] = {"initialiser": {}, "controller": {}, "checkpoints": None}
+    config = run.config | {"env": run.config["env"] | {"optimum": None}}  # it may name any module
     for meta in (no_method, run.config["meta"]):
         try:
-            experiment, _ = build_experiment(deepcopy(run.config | {"meta": meta}), "cpu")
+            experiment, _ = build_experiment(deepcopy(config | {"meta": meta}), "cpu")
         except UserError as error:
             hint = "; for code of your own, give --config-dir" * ("No module named" in str(error))
             raise UserError(f"the run cannot be rebuilt: {error}{hint}") from None

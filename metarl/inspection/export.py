@@ -9,12 +9,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
+from gymnasium.spaces import Box, Dict, Tuple
 
 from metarl.errors import UserError, one_line
 from metarl.inspection.agents import Agent, StoredSeed
 from metarl.inspection.rollouts import table_of
 from metarl.protocols import Setup
+from metarl.protocols.spaces import action_bounds, category_counts, first_categories, parts_of
 from metarl.store.atomic import whole_file
+from metarl.tabular.numbering import axes_of
+from metarl.tabular.population import count_actions
 
 LOADERS = Path(__file__).with_name("loaders")
 LOADER, ABOUT = "policy.py", "about.json"
@@ -54,35 +59,41 @@ def _about(stored: StoredSeed, agent: Agent) -> dict[str, Any]:
 
 
 def _write_table(setup: Setup, table: np.ndarray, folder: Path) -> None:
-    seen: Any = setup.env.observation_space
-    actions: Any = setup.env.action_space
-    firsts = {"first_observation": seen.start, "first_action": actions.start}
-    np.savez(folder / "policy.npz", preferences=table[:, : actions.n], **firsts)
-    (folder / LOADER).write_bytes((LOADERS / "table.py.txt").read_bytes())
+    np.savez(folder / "policy.npz", preferences=table[:, : count_actions(setup)])
+    _write_loader("table", setup, folder)
 
 
 def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
-    """The loader's `greedy` is the learner's own, traced to source, so any learner can export."""
+    """The loader's `greedy` is the agent's own, traced to source, so any agent can export."""
     import torch  # slow to import, and tables do without it
 
+    from metarl.deep.collector import act
+    from metarl.deep.data import Timestep
     from metarl.deep.networks import layers
 
-    learner, space = stored.setup.learner, stored.setup.env.action_space
     population: Any = stored.experiment.population(stored.setup, 1, 1)
     population.restart(agent.parameters[None])
+    learner, units = population.setup.learner, torch.from_numpy(population.normaliser.units)
     used: dict[str, Any] = {}
 
     class Noting(dict):
         def __missing__(self, name: str) -> Any:
             return used.setdefault(name, population.nets[name])
 
-    size = population.arena.slots.observation.shape[-1]
-    probes = torch.randn((1, 16, size), generator=torch.Generator().manual_seed(0))
+    def greedy(nets: Any, memory: Any, seen: Any, action: Any, reward: Any, first: Any) -> Any:
+        return learner.act_greedily(nets, memory, Timestep(seen, action, reward, first))
+
+    # Two steps of made-up inputs, on which the loader must agree with the agent.
+    (observations, actions, _), draws = learner.spaces, torch.Generator().manual_seed(0)
+    seen, last, rewards = (
+        torch.randn((1, 16, size), generator=draws)
+        for size in (observations, actions + learner.extras_size, 1)
+    )
+    seen = units[:, :1, :-1] + seen / units[:, 1:, :-1].where(units[:, 1:, :-1] > 0, 1)
+    memories, signals = torch.zeros(2, 1, 16, learner.memory_size), (rewards, 0 * rewards)
     try:
-        expected = learner.greedy(Noting(), probes)
-        traced = torch.fx.symbolic_trace(
-            lambda nets, observation: learner.greedy(nets, observation)
-        )
+        inputs = memories[0], seen, last, torch.cat(signals, dim=-1), units
+        expected = [act(learner, Noting(), *inputs)[..., :actions] for _ in range(2)]
         state = {
             f"{name}.layers.{number}.{part}": tensor.clone(memory_format=torch.contiguous_format)
             for name, net in used.items()
@@ -90,15 +101,16 @@ def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
             for part, tensor in (("weight", layer.weight[0].T), ("bias", layer.bias[0, 0]))
         }
         saved = {
-            "sizes": {name: list(net.sizes) for name, net in used.items()},
+            "networks": {name: list(net.architecture) for name, net in used.items()},
             "state_dict": state,
-            **{f"action_{end}": torch.tensor(getattr(space, end)) for end in ("low", "high")},
+            "units": units[0].clone() if learner.normalise else None,
+            "memory_size": learner.memory_size,
         }
         torch.save(saved, folder / "policy.pt")
-        (folder / LOADER).write_text(_loader(traced.code), encoding="utf-8")
+        _write_loader("networks", stored.setup, folder, _method(torch.fx.symbolic_trace(greedy)))
         policy = runpy.run_path(str(folder / LOADER))["Policy"]()
-        found = policy.greedy(policy.nets, probes)
-        torch.testing.assert_close(found, expected, rtol=0, atol=1e-3)
+        found = [policy.act(memories[1], seen, last[..., :actions], *signals) for _ in range(2)]
+        torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
     except Exception as error:  # a user's `greedy` may do anything
         raise UserError(
             f"{type(learner).__name__}.greedy cannot be exported: it may only call its networks "
@@ -106,8 +118,40 @@ def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
         ) from None
 
 
-def _loader(traced: str) -> str:
-    lines = [line.partition(";  ")[0] for line in traced.strip().splitlines()]  # fx frees names
-    greedy = "\n".join(lines).replace("def forward", "def greedy").replace(".__call__(", "(")
-    template = Template((LOADERS / "networks.py.txt").read_text(encoding="utf-8"))
-    return template.substitute(greedy=textwrap.indent(greedy.rstrip(), "    "))
+def _method(traced: Any) -> str:
+    lines = [
+        line.partition(";  ")[0] for line in traced.code.strip().splitlines()
+    ]  # fx frees names
+    lines[0] = "def greedy(self, nets, memory, seen, action, reward, first):"
+    return textwrap.indent("\n".join(lines).replace(".__call__(", "(").rstrip(), "    ")
+
+
+def _write_loader(kind: str, setup: Setup, folder: Path, greedy: str = "") -> None:
+    def template(name: str) -> Template:
+        return Template((LOADERS / f"{name}.py.txt").read_text(encoding="utf-8"))
+
+    seen, acted = setup.env.observation_space, setup.env.action_space
+    (seen_from, seen_counts), (acted_from, acted_counts) = (
+        axes_of(space) if kind == "table" else (0, category_counts(space))
+        for space in (seen, acted)
+    )
+    values = {
+        "paths": _paths(seen),
+        "observation_counts": seen_counts.tolist(),
+        "observation_starts": (seen_from + first_categories(seen)).tolist(),
+        "action_counts": acted_counts.tolist(),
+        "action_starts": (acted_from + first_categories(acted)).tolist(),
+        "action_shape": acted.shape,
+        "action_type": str(acted.dtype),
+        "bounds": [x.tolist() for x in action_bounds(acted)] if isinstance(acted, Box) else None,
+    }
+    spaces = template("spaces").substitute({name: repr(value) for name, value in values.items()})
+    loader = template(kind).substitute(spaces=spaces, greedy=greedy)
+    (folder / LOADER).write_text(loader, encoding="utf-8")
+
+
+def _paths(space: Space) -> list[tuple[Any, ...]]:
+    """The keys that lead to each part of a value."""
+    if not isinstance(space, Dict | Tuple):
+        return [()]
+    return [(key, *path) for key, part in parts_of(space) for path in _paths(part)]

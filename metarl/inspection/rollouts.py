@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from metarl.inspection.agents import Agent, StoredSeed
-from metarl.protocols import World
+from metarl.protocols import UNLIMITED, Quota, World
 from metarl.streams import STREAM, derive
+from metarl.tabular.numbering import numbered
 from metarl.tabular.policy import greedy_action
 from metarl.tabular.population import TabularPopulation, count_actions, table_shape
+from metarl.trainer.phase import evaluation_keys
 
 
 class Rollout:
@@ -19,13 +21,25 @@ class Rollout:
     """
 
     def __init__(self, stored: StoredSeed, agents: Sequence[Agent], index: int) -> None:
-        self._stored, self._agents, self._index = stored, agents, index
-        env = stored.setup.env
-        tasks = [agent.task for agent in agents for _ in range(env.evaluation_starts)]
-        self.world: World = env.world(tasks, agents[index].changed, evaluating=True)
+        self._stored, self._index = stored, index
+        env, tasks, changed = stored.setup.env, [a.task for a in agents], agents[index].changed
         self.slot = index * env.evaluation_starts
-        self._key = derive(np.zeros(1, np.uint64), 0)
+        self._keys = evaluation_keys([stored.seed] * len(agents))
         self._table = table_of(stored, agents[index])
+        if self._table is not None:
+            slots = [task for task in tasks for _ in range(env.evaluation_starts)]
+            self.world: World = env.world(slots, changed, evaluating=True)
+            return
+        population: Any = stored.experiment.population(stored.setup, len(agents), 1)
+        population.restart(parameters := np.stack([agent.parameters for agent in agents]))
+        population.assign(tasks, changed)
+        if stored.setup.augmentation and agents[index].stage != "initial":
+            # What it had inferred about the task is not stored, so it takes its random steps again.
+            steps = np.full(len(agents), stored.experiment.test_warmup_steps)
+            population.warm_up(derive(self._keys, UNLIMITED), steps)
+            population.load(parameters)  # those steps moved the running statistics
+        self._collector = population.evaluator()
+        self.world = self._collector.envs.world
 
     def state_values(self) -> np.ndarray | None:
         """What a tabular learner expects from each observation."""
@@ -38,36 +52,24 @@ class Rollout:
 
     def _by_table(self, table: np.ndarray) -> Iterator[float]:
         setup, rng = self._stored.setup, np.zeros(1, STREAM)
-        rng["state"] = self._key
-        state, total = self.world.reset(self.slot, rng[0]), 0.0
+        rng["state"] = derive(self._keys[:1], 0)
+        world = numbered(setup.env, self.world)
+        state, total = world.reset(self.slot, rng[0]), 0.0
         yield total
         for _ in range(setup.env.max_steps):
             action = greedy_action(table, state, count_actions(setup))
-            state, reward, terminated, truncated = self.world.step(self.slot, action, rng[0])
+            state, reward, terminated, truncated = world.step(self.slot, action, rng[0])
             total += reward
             yield total
             if terminated or truncated:
                 return
 
     def _by_networks(self) -> Iterator[float]:
-        setup, agents = self._stored.setup, self._agents
-        population: Any = self._stored.experiment.population(setup, len(agents), 1)
-        population.restart(np.stack([agent.parameters for agent in agents]))
-        population.assign([agent.task for agent in agents], agents[self._index].changed)
-        if setup.augmentation and agents[self._index].stage != "initial":
-            # What it had inferred about the task is not stored, so it takes its random steps again.
-            keys = derive(np.zeros(1, np.uint64), range(len(agents)))
-            population.warm_up(keys, np.full(len(agents), setup.learner.warmup_steps))
-        arena, act = population.greedy_arena(setup.env.evaluation_starts)
-        arena.enter(self.world)
-        arena.slots.streams["state"] = self._key
-        arena.slots.budget[self._index, 0] = setup.env.max_steps
-        running = arena.reset()
-        yield 0.0
-        while running:
-            act.run()
-            running = arena.step()
-            yield float(arena.slots.total_reward[self._index, 0])
+        from metarl.deep.bookkeeping import GREEDY  # slow to import, and tables do without it
+
+        one = (np.arange(len(self._keys)) == self._index).astype(np.int64)
+        for _ in self._collector.steps(Quota(self._keys, 0 * one, one, UNLIMITED * one), GREEDY):
+            yield float(self._collector.envs.slots.total_reward[self._index, 0])
 
 
 def table_of(stored: StoredSeed, agent: Agent) -> np.ndarray | None:

@@ -1,16 +1,18 @@
 """First-order MAML (Finn et al., 2017), written as a displacement as in Nichol et al. (2018).
 
 MAML moves φ along the gradient found *after* adapting to a task. Here that gradient is the path
-that the adapted learner takes in one further episode, so any deep learner can supply it.
+that the adapted learner takes in one further episode, so any learner with a replay can supply it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from metarl.deep.augmented import require_deep
-from metarl.deep.population import DeepPopulation
+from metarl.deep.agent import Agent
+from metarl.deep.experience import Replay
+from metarl.deep.population import AgentPopulation
 from metarl.errors import UserError
 from metarl.meta.joint import carry_on, concluded
 from metarl.meta.reptile import step_size
@@ -39,8 +41,9 @@ class FOMAML:
     _adapted: Parameters | None = field(default=None, init=False)
     _visits_made: int = field(default=0, init=False)
 
-    def prepare(self, setup: Setup, train_ranges: Mapping[str, Sequence[float]]) -> Setup:
-        require_deep(setup, "fomaml")
+    def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
+        if not (isinstance(setup.learner, Agent) and isinstance(setup.learner.experience, Replay)):
+            raise UserError("meta=fomaml needs a deep learner with a replay: ddpg, td3, sac or dqn")
         if not self.visits:
             raise UserError(
                 f"meta.episodes_per_task={self.episodes_per_task} must exceed "
@@ -60,7 +63,7 @@ class FOMAML:
         return concluded(lessons, self.tasks)
 
     def update(
-        self, initialisation: Parameters, learners: DeepPopulation, lesson: Lesson
+        self, initialisation: Parameters, learners: AgentPopulation, lesson: Lesson
     ) -> Parameters:
         if self._adapted is None:
             self._adapted = learners.parameters
@@ -72,8 +75,8 @@ class FOMAML:
         self._swap_replay(learners, lesson.task, self._visits_made % self.tasks + 1)
         return phi
 
-    def _swap_replay(self, learners: DeepPopulation, leaving: int | None, entering: int) -> None:
-        rows, stored = learners.replay
+    def _swap_replay(self, learners: AgentPopulation, leaving: int | None, entering: int) -> None:
+        rows, stored = learners.buffer
         self._replays[leaving] = rows[:, : stored.max()].copy(), stored.copy()
         kept, stored[:] = self._replays.pop(entering, (rows[:, :0], 0))
         rows[:, : kept.shape[1]] = kept

@@ -1,66 +1,64 @@
 """Joint training of a learner that is told its task: what inferring the task can hope to reach."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metarl.deep.arena import Arena
-from metarl.deep.augmented import WiderArena, require_deep, require_variety
-from metarl.deep.population import DeepPopulation
+from metarl.deep.agent import Agent
+from metarl.deep.vector_env import VectorEnv, Wrapper
+from metarl.errors import UserError
 from metarl.meta.joint import Joint
-from metarl.protocols import Setup, Task
-
-
-class ToldArena(WiderArena):
-    def __init__(self, inner: Arena, told: np.ndarray) -> None:
-        super().__init__(inner, told.shape[-1])
-        self._told = told
-
-    def refresh(self, stepped: bool) -> None:
-        inputs = self._told.shape[-1]
-        self.slots.observation[..., :-inputs] = self.inner.slots.observation
-        if not stepped:
-            self.slots.observation[..., -inputs:] = self._told
-
-
-class InformedPopulation(DeepPopulation):
-    def __init__(self, setup: Setup, members: int, steps: int) -> None:
-        assert isinstance(setup.augmentation, TrueParameters)
-        self._describe = setup.augmentation.describe
-        self._told = np.zeros((members, 1, setup.augmentation.inputs), np.float32)
-        super().__init__(setup, members, steps)
-
-    def assign(self, tasks: Sequence[Task], changed: bool) -> None:
-        super().assign(tasks, changed)
-        self._told[:, 0] = [self._describe(task) for task in tasks]
-
-    def new_arena(self, starts: int, evaluating: bool) -> Arena:
-        return ToldArena(super().new_arena(starts, evaluating), self._told)
+from metarl.protocols import Setup, Task, World
+from metarl.protocols.distributions import Distribution
 
 
 class TrueParameters(NamedTuple):
-    ranges: Mapping[str, Sequence[float]]
+    distributions: Mapping[str, Distribution]
+
+    parameter_sizes = ()  # type: ignore[misc]
 
     @property
     def inputs(self) -> int:
-        return len(self.ranges)
+        return sum(len(each.features(each.middle())) for each in self.distributions.values())
 
-    @property
-    def population(self) -> type[InformedPopulation]:
-        return InformedPopulation
+    def initial_parameters(self, key: int) -> np.ndarray:
+        return np.zeros(0)
+
+    def wrap(self, envs: VectorEnv, parameters: Sequence[Any], learning: Any) -> "Told":
+        return Told(envs, self)
 
     def describe(self, task: Task) -> list[float]:
-        """Each parameter, scaled to a mean of 0 and a variance of 1 over its training range."""
-        return [
-            12**0.5 * ((task[name] - low) / (high - low) - 0.5)
-            for name, (low, high) in self.ranges.items()
-        ]
+        if missing := self.distributions.keys() - task.keys():
+            raise UserError(f"meta=informed needs every test task to set {min(missing)}")
+        return [x for name, each in self.distributions.items() for x in each.features(task[name])]
+
+
+class Told(Wrapper):
+    def __init__(self, inner: VectorEnv, parameters: TrueParameters) -> None:
+        super().__init__(inner, parameters.inputs)
+        self._parameters, self._own = parameters, inner.slots.observation.shape[-1]
+
+    def enter(self, world: World, tasks: Sequence[Task]) -> None:
+        super().enter(world, tasks)
+        self.slots.observation[..., self._own :] = [[self._parameters.describe(t)] for t in tasks]
+
+    def observe(self, stepped: bool) -> None:
+        self.slots.observation[..., : self._own] = self.inner.slots.observation
+
+
+def varied(train_ranges: Mapping[str, Any], method: str) -> dict[str, Distribution]:
+    """The distributions of the parameters that differ among the training tasks."""
+    every = {name: Distribution.of(given) for name, given in sorted(train_ranges.items())}
+    if not (found := {name: each for name, each in every.items() if each.varies}):
+        raise UserError(
+            f"meta={method} needs tasks that differ: set env.train_tasks.PARAMETER=[low,high]"
+        )
+    return found
 
 
 class Informed(Joint):
-    def prepare(self, setup: Setup, train_ranges: Mapping[str, Sequence[float]]) -> Setup:
-        require_deep(setup, "informed")
-        require_variety(train_ranges, "informed")
-        varied = {name: ends for name, ends in sorted(train_ranges.items()) if ends[0] < ends[1]}
-        return setup._replace(augmentation=TrueParameters(varied))
+    def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
+        if not isinstance(setup.learner, Agent):
+            raise UserError("meta=informed needs a deep learner; tables can use meta=joint")
+        return setup._replace(augmentation=TrueParameters(varied(train_ranges, "informed")))

@@ -29,10 +29,10 @@ class Reptile:
     _adapted: list[Parameters] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        if 1 < self.task_batch >= self.tasks:
+        if self.task_batch >= self.tasks:
             raise UserError(
-                f"meta.task_batch={self.task_batch} leaves one meta-update, and the last has "
-                f"ε = 0; keep it below meta.tasks, which is {self.tasks}"
+                f"meta.tasks={self.tasks} with meta.task_batch={self.task_batch} leaves one "
+                "meta-update, and the last has ε = 0, so nothing is learned; raise meta.tasks"
             )
 
     def lessons(self) -> list[Lesson]:

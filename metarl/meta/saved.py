@@ -1,13 +1,14 @@
 """Start from the initialisation that an earlier run formed, with no meta-training."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import numpy as np
 
-from metarl.config.parts import locate
 from metarl.errors import UserError
 from metarl.protocols import Lesson, Parameters, Population, Setup
 from metarl.ranges import CountOrZero, Resolve
@@ -15,7 +16,11 @@ from metarl.ranges.validate import construct
 from metarl.store.run import PROVENANCE, Run
 
 # The weights' layout, and the unit of the values that they hold
-MUST_MATCH = (("algo", "_target_"), ("algo", "hidden"), ("env", "reward_scale"))
+MUST_MATCH = [("env", "reward_scale")]
+MUST_MATCH += [
+    ("algo", key) for key in ("_target_", "hidden", "activation", "layer_norm", "normalise")
+]
+_FORMAT_1 = {"activation": "relu", "layer_norm": False, "normalise": False}
 
 
 def resolve_run(folder: str | None) -> str:
@@ -44,15 +49,19 @@ class Saved:
         source = "{settings_id}-{code_id}".format(**self._run.provenance)
         self.identity = {"run": source, "tasks_seen": self.tasks_seen}
 
-    def prepare(self, setup: Setup, train_ranges: Mapping[str, Sequence[float]]) -> Setup:
+    def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
         """Give the learner whatever inputs the stored run's method gave it."""
+        if is_dataclass(learner := setup.learner) and "normalise" not in self._run.config["algo"]:
+            setup = setup._replace(learner=replace(learner, normalise=False))  # as in format 1
         meta, stored_ranges = self._run.config["meta"], self._run.config["env"]["train_tasks"]
         [path] = meta["initialiser"].values()
         # A user's own method may no longer be importable, and its weights must still load.
-        cls = locate("meta.run", path, "initialiser") if path.startswith("metarl.") else object
-        if hasattr(cls, "prepare"):
-            return construct(cls, meta, "meta")[0].prepare(setup, stored_ranges)
-        return setup
+        if not path.startswith("metarl.meta."):
+            return setup
+        if not isinstance(cls := resolve_name(path), type) or "lessons" not in dir(cls):
+            raise UserError(f"meta.run names {path}, which is no initialiser")
+        prepares = "prepare" in dir(cls)
+        return construct(cls, meta, "meta")[0].prepare(setup, stored_ranges) if prepares else setup
 
     def check(self, settings: Mapping[str, Any], seeds: Sequence[int], size: int) -> None:
         """Refuse a job that cannot start from this run. `size` is a member's, in bytes."""
@@ -61,7 +70,9 @@ class Saved:
             has = f"{len(finished)}, from {finished[0]} to {finished[-1]}" if finished else "none"
             raise UserError(f"meta.run has no seed {missing[0]} to start from; it has {has}")
         for section, key in MUST_MATCH:
-            stored, asked = self._run.config[section].get(key), settings[section].get(key)
+            stored, asked = (
+                each[section].get(key, _FORMAT_1.get(key)) for each in (self._run.config, settings)
+            )
             if stored != asked:
                 raise UserError(f"meta.run was made with {section}.{key}={stored}, not {asked}")
         if seeds and self._initialisation(seeds[0]).nbytes != size:

@@ -1,4 +1,7 @@
-"""The four things that plug into the trainer: env, learner, initialiser and controller."""
+"""The four things that plug into the trainer: env, learner, initialiser and controller.
+
+`hooks.py` has the members that they may leave out.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -11,14 +14,16 @@ from metarl.streams import Keys, Stream, normal
 
 Task = Mapping[str, Any]  # a value for each task parameter
 Parameters = np.ndarray  # [members, weights]: tables and networks alike, laid flat
-Rows = np.ndarray  # one `records.ROW` for each member
+Rows = np.ndarray  # of `store.rows.ROW`
+Scalars = Mapping[str, np.ndarray]  # for updates.csv, each as [members, (sum, count)]
 Control = Any  # one member's meta-parameters and controller memory: see `control.py`
 
 
 class World(Protocol):
     """Copies of an env, one in each slot. Usually a `@compiled` NamedTuple of arrays.
 
-    Observations and actions are ints for Discrete spaces, and sequences of floats for Box spaces.
+    Observations and actions are ints for Discrete spaces, and flat sequences for others: see
+    `spaces.py`.
     """
 
     def reset(self, slot: int, rng: Stream) -> Any:
@@ -57,14 +62,14 @@ class Env(Protocol):
         """A slot for each task.
 
         `changed` is set from `env.change_episode` on. When `evaluating`, each task is repeated
-        `evaluation_starts` times in a row, and the slots get the same random streams every time.
+        `evaluation_starts` times in a row, and a seed's slots get the same streams every time.
         """
 
 
 class Step(NamedTuple):
     """What a controller is shown after each step."""
 
-    state: int  # with a deep learner, `state` and `action` are 0
+    state: int  # `state` and `action` are 0 where their space is not finite
     action: int
     reward: float
     td_error: float  # δ of this very step, with its sign
@@ -74,7 +79,7 @@ class Step(NamedTuple):
 class Controller(Protocol):
     """Steers α, γ and T during learning. Write one with `control.controller`."""
 
-    memory: Sequence[str]
+    memory: Sequence[str] | Mapping[str, Any]
 
     def start(self, control: Control) -> None:
         """Learning begins."""
@@ -110,12 +115,19 @@ class RewardTransform(NamedTuple):
 
 
 class Augmentation(Protocol):
-    """Inputs that an initialiser appends to a deep learner's observation, and who supplies them."""
+    """Inputs that an initialiser appends to a deep agent's observation."""
 
     @property
     def inputs(self) -> int: ...
+
     @property
-    def population(self) -> "type[Population]": ...
+    def parameter_sizes(self) -> Sequence[int]:
+        """Of the tensors that it adds to each member's parameters."""
+
+    def initial_parameters(self, key: int) -> np.ndarray: ...
+
+    def wrap(self, envs: Any, parameters: Sequence[Any], learning: Any) -> Any:
+        """A `deep.vector_env.Wrapper`. One made to evaluate is given the one that is `learning`."""
 
 
 class Setup(NamedTuple):
@@ -141,15 +153,27 @@ class Footprint(NamedTuple):
     uses_device: bool
 
 
-class Population(Protocol):
-    """Independent learners that meet at the ends of episodes.
+UNLIMITED = 2**62
 
-    `keys` seed each member's randomness for the episode. `budget` is the most steps that each
-    may take; a member with none sits the episode out.
-    """
+
+class Quota(NamedTuple):
+    """What each member may still play."""
+
+    keys: Keys  # its episode n draws on the n-th child of this
+    next_episode: np.ndarray
+    episodes: np.ndarray
+    steps: np.ndarray
+    duration: int = 0  # a round may go on starting episodes for this many steps
+    final: bool = False  # whether learning ends when the episodes or steps run out
+
+
+class Population(Protocol):
+    """Independent learners that meet at the ends of rounds: of one episode each, or a few."""
 
     columns: Sequence[str]  # those that this kind of learner can report
     updates: np.ndarray  # learning steps of each member so far
+    controls: np.ndarray
+    rows: Rows  # equal room for each member's episodes in a round, up to one with no steps
 
     def __init__(self, setup: Setup, members: int, steps: int) -> None:
         """`steps` bounds how many steps a member takes between restarts."""
@@ -175,18 +199,21 @@ class Population(Protocol):
     def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
         """Spend the budget on random actions, to fill the replay."""
 
-    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
-        """Play one episode, learning at each step."""
+    def learn(self, quota: Quota) -> None:
+        """Play a round, and learn from it."""
 
-    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
-        """Play one episode with parameters and meta-parameters frozen."""
+    def trial(self, quota: Quota) -> None:
+        """Play a round with parameters and meta-parameters frozen."""
 
-    def evaluate(self, rows: Rows) -> None:
-        """Try the greedy policy from the env's fixed starts, and write the outcome to `rows`."""
+    def evaluate(self, keys: Keys, wanted: np.ndarray) -> Mapping[str, np.ndarray]:
+        """Try the greedy policy of the `wanted` members. Returns their outcomes, by column."""
+
+    def take_scalars(self) -> Scalars:
+        """What learning has offered since the last call."""
 
 
 class Learner(Protocol):
-    """Write one by subclassing `deep.learner.DeepLearner`, or with `tabular.population.tabular`."""
+    """Write one by subclassing `deep.agent.Agent`, or with `tabular.population.tabular`."""
 
     @property
     def alpha(self) -> float: ...
@@ -203,22 +230,14 @@ class Lesson(NamedTuple):
 
     task: int | None  # which draw from `env.train_tasks`; None is the middle of the ranges
     episodes: int  # 0 is a warm-up alone
-    tasks_seen: int  # k: how many tasks the initialisation owes itself to after this lesson
+    tasks_seen: int  # k: how many tasks have formed the initialisation after this lesson
     restart: bool = True  # begin from the initialisation, rather than carry on
     warm_up: bool = True
     steps: int | None = None  # stop after this many learning steps
 
 
 class Initialiser(Protocol):
-    """Forms the parameters that learning starts from. It may keep state between lessons.
-
-    One that begins from other than fresh parameters also has `start(seed, fresh)`, and in
-    `tasks_seen` how many tasks those owe themselves to. One that reads files has `identity`: the
-    keys of `meta` that name them, each with a digest that stands in for the path. One that suits
-    only some learners, or adds to their inputs, has `prepare(setup, train_ranges)`, which returns
-    the setup to use or raises UserError. One that cannot serve every job has
-    `check(settings, seeds, parameter_bytes)`, which raises UserError.
-    """
+    """Forms the parameters that learning starts from. It may keep state between lessons."""
 
     def lessons(self) -> Sequence[Lesson]:
         """The whole of meta-training, in order."""

@@ -8,7 +8,7 @@ import numpy as np
 from metarl.jit import kernel
 from metarl.protocols import Controller, RewardTransform, Step, World
 from metarl.store.rows import close_row, open_row
-from metarl.streams import restart, uniform
+from metarl.streams import child, restart, uniform
 from metarl.tabular.policy import boltzmann, greedy_action
 
 
@@ -71,15 +71,17 @@ def play_episodes(
 
 @kernel
 def play_greedily(
-    world: World, members: Members, starts: np.ndarray, actions: int, max_steps: int
+    world: World, members: Members, starts: int, actions: int, max_steps: int
 ) -> None:
-    """Each member's greedy policy, once from each of the keys in `starts`."""
+    """The greedy policy of each member with a budget, from so many starts."""
     for member in range(len(members.tables)):
         table, row = members.tables[member], members.rows[member]
+        if members.budget[member] == 0:
+            continue
         total_reward = total_steps = 0.0
-        for start in range(len(starts)):
-            slot, rng = member * len(starts) + start, members.streams[member, 0]
-            rng.state = starts[start]
+        for start in range(starts):
+            slot, rng = member * starts + start, members.streams[member, 0]
+            rng.state = child(members.keys[member], np.uint64(start))
             state, terminated = world.reset(slot, rng), False
             for _ in range(max_steps):
                 action = greedy_action(table, state, actions)
@@ -90,4 +92,4 @@ def play_greedily(
                     break
             if not terminated:
                 total_steps = math.nan
-        row.eval_return, row.greedy_steps = total_reward / len(starts), total_steps / len(starts)
+        row.eval_return, row.greedy_steps = total_reward / starts, total_steps / starts

@@ -7,7 +7,7 @@ import numpy as np
 
 from metarl.control import control_type, new_controls, set_all, with_own_arrays
 from metarl.jit import Call, Class, compiled
-from metarl.protocols import Footprint, Parameters, Rows, Setup, Task, World
+from metarl.protocols import Footprint, Parameters, Quota, Scalars, Setup, Task, World
 from metarl.protocols.hooks import EnvHooks
 from metarl.store.rows import blank_rows
 from metarl.streams import STREAM, Keys, derive
@@ -46,6 +46,7 @@ class TabularPopulation:
             rows=blank_rows(members),
             streams=np.zeros((members, 2), STREAM),
         )
+        self.rows, self.controls = self._members.rows, self._members.controls
 
     @staticmethod
     def footprint(setup: Setup, steps: int) -> Footprint:
@@ -80,29 +81,29 @@ class TabularPopulation:
     def warm_up(self, keys: Keys, budget: np.ndarray) -> None:
         """There is no replay to fill."""
 
-    def learn(self, keys: Keys, budget: np.ndarray) -> Rows:
-        rows = self._play(self._learn, keys, budget)
-        self.updates += rows["steps"]
-        return rows
+    def learn(self, quota: Quota) -> None:
+        self._play(self._learn, quota)
+        self.updates += self.rows["steps"]
 
-    def trial(self, keys: Keys, budget: np.ndarray) -> Rows:
+    def trial(self, quota: Quota) -> None:
         set_all(self.setup.controller, self._members.controls, True)
-        return self._play(self._trial, keys, budget)
+        self._play(self._trial, quota)
 
-    def evaluate(self, rows: Rows) -> None:
+    def evaluate(self, keys: Keys, wanted: np.ndarray) -> dict[str, np.ndarray]:
         world, call = self._evaluation
         self._hooks.carry_over(self._world, world)
+        self._members.keys[:], self._members.budget[:] = keys, wanted
         call.run()
-        for name in ("eval_return", "greedy_steps"):
-            rows[name] = np.where(rows["diverged"], np.nan, self._members.rows[name])
+        return {name: self.rows[name] for name in ("eval_return", "greedy_steps")}
 
-    def _play(self, call: Call, keys: Keys, budget: np.ndarray) -> Rows:
-        self._members.keys[:] = keys
-        np.minimum(budget, self.setup.env.max_steps, out=self._members.budget)
+    def take_scalars(self) -> Scalars:
+        return {f"info_{name}": sums for name, sums in self._hooks.take_info(self._world).items()}
+
+    def _play(self, call: Call, quota: Quota) -> None:
+        self._members.keys[:] = derive(quota.keys, quota.next_episode)
+        np.minimum(quota.steps, self.setup.env.max_steps, out=self._members.budget)
+        self._members.budget[quota.episodes == 0] = 0
         call.run()
-        rows = np.frombuffer(bytearray(self._members.rows), self._members.rows.dtype)
-        rows["eval_return"] = rows["greedy_steps"] = np.nan
-        return rows
 
     def _open(self, tasks: Sequence[Task], evaluating: bool) -> World:
         world = self.setup.env.world(tasks, self._changed, evaluating=evaluating)
@@ -118,9 +119,5 @@ class TabularPopulation:
     def _evaluation(self) -> tuple[World, Call]:
         env = self.setup.env
         tasks = [task for task in self._tasks for _ in range(env.evaluation_starts)]
-        world = self._open(tasks, evaluating=True)
-        starts = derive(np.zeros(1, np.uint64), range(env.evaluation_starts))
-        actions = count_actions(self.setup)
-        return world, play_greedily.bind(
-            numbered(env, world), self._members, starts, actions, env.max_steps
-        )
+        world, sizes = self._open(tasks, True), (env.evaluation_starts, count_actions(self.setup))
+        return world, play_greedily.bind(numbered(env, world), self._members, *sizes, env.max_steps)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from metarl.control import holds_arrays
 from metarl.protocols import Footprint, Initialiser, Learner, Lesson, Population, Setup
+from metarl.protocols.hooks import ControllerHooks, EnvHooks
 from metarl.store.rows import ROW
 from metarl.trainer.tasks import TaskFamily
 
-PART_BYTES = 256 * 2**20  # for a population's state, and as much again for what it has recorded
+SHARD_BYTES = 256 * 2**20  # for a population's state, and as much again for what it has recorded
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,16 @@ class Experiment:
     steps: int | None
     evaluate: bool
     trials: int
+    evaluate_every: int | None
+    outside_initialiser: bool  # a user's is shown one seed at a time, so that it cannot mix them
 
     @property
     def population(self) -> type[Population]:
-        return (self.setup.augmentation or self.setup.learner).population
+        return self.setup.learner.population
+
+    @property
+    def test_setup(self) -> Setup:
+        return self.setup._replace(learner=self.test_learner)
 
     @cached_property
     def lessons(self) -> list[Lesson]:
@@ -42,9 +50,13 @@ class Experiment:
         return self.population.footprint(self.setup, 1).warmup_steps
 
     @cached_property
+    def test_warmup_steps(self) -> int:
+        return self.population.footprint(self.test_setup, 1).warmup_steps
+
+    @cached_property
     def test_steps(self) -> int:
         """The most steps that a member takes on a test task."""
-        return self.steps or self.warmup_steps + self.episodes * self.setup.env.max_steps
+        return self.steps or self.test_warmup_steps + self.episodes * self.setup.env.max_steps
 
     @cached_property
     def meta_steps(self) -> int:
@@ -64,19 +76,22 @@ class Experiment:
 
     @cached_property
     def members_per_seed(self) -> int:
-        return len(self.checkpoints) * len(self.tasks.test_tasks())
+        return len(self.checkpoints) * self.tasks.test_count
 
     @cached_property
     def test_episodes(self) -> int:
         """Episodes on a test task. With `steps`, a guess that episodes last as long as they may."""
         if self.steps is None:
             return self.episodes
-        return -((self.warmup_steps - self.steps) // self.setup.env.max_steps)
+        return -((self.test_warmup_steps - self.steps) // self.setup.env.max_steps)
+
+    @cached_property
+    def meta_episodes(self) -> int:
+        return sum(lesson.episodes for lesson in self.lessons)
 
     @cached_property
     def episodes_per_seed(self) -> int:
-        meta_training = sum(lesson.episodes for lesson in self.lessons)
-        return meta_training + self.members_per_seed * (self.test_episodes + self.trials)
+        return self.meta_episodes + self.members_per_seed * (self.test_episodes + self.trials)
 
     @cached_property
     def result_bytes(self) -> int:
@@ -90,18 +105,52 @@ class Experiment:
     @cached_property
     def most_members(self) -> int:
         """The largest population. A run with more members takes them in turns."""
-        return max(1, min(self.footprint.best_size, PART_BYTES // self.footprint.state_bytes))
+        parts = self.setup.learner, self.test_learner, self.setup.controller
+        if EnvHooks(self.setup.env).alone or any(map(holds_arrays, parts)):
+            return 1
+        return max(1, min(self.footprint.best_size, SHARD_BYTES // self.footprint.state_bytes))
+
+    @property
+    def most_meta_members(self) -> int:
+        return 1 if self.outside_initialiser else self.most_members
 
     @cached_property
     def most_seeds(self) -> int:
         """How many seeds one `Training` should be given, so that memory stays bounded."""
         members = self.most_members // (1 if self.lessons else self.members_per_seed)
-        return max(1, min(members, PART_BYTES // self.result_bytes))
+        return max(1, min(members, SHARD_BYTES // self.result_bytes))
 
     @cached_property
     def columns(self) -> list[str]:
         """The optional columns of episodes.csv that apply to this run."""
+        return self._columns(self.evaluate)
+
+    @property
+    def meta_columns(self) -> list[str]:
+        return self._columns(evaluated=False)
+
+    def notices(self) -> list[str]:
+        """What it draws, in words."""
+        drawing = ["Meta-training"] * any(lesson.task for lesson in self.lessons)
+        drawing += ["Testing"] * bool(self.tasks.test_draws)
+        if words := self.tasks.describe_draws():
+            return [f"{stage} draws {words}" for stage in drawing]
+        return [
+            f"{stage} meets one task again and again: this env has no other" for stage in drawing
+        ]
+
+    @property
+    def idle_keys(self) -> list[str]:
+        """Those that have no effect on this run."""
+        setup, tasks = self.setup, self.tasks
+        idle = [*EnvHooks(setup.env).idle_keys, *ControllerHooks(setup.controller).idle_keys]
+        idle += ["env.test_tasks"] * bool(tasks.test_list or tasks.test_draws)
+        if not self.initialiser:
+            idle += [f"env.nominal_task.{name}" for name in tasks.test_values]
+            idle += ["env.train_tasks"] * (not tasks.test_draws)
+        return idle
+
+    def _columns(self, evaluated: bool) -> list[str]:
         meaningful = {*self.setup.env.columns, "updates"}
-        if not self.evaluate:
-            meaningful -= {"eval_return", "greedy_steps"}
+        meaningful -= set() if evaluated else {"eval_return", "greedy_steps"}
         return [name for name in self.population.columns if name in meaningful]

@@ -1,86 +1,171 @@
-"""A stint: a population's consecutive episodes in one phase, each member on its own task."""
+"""A phase: a population's consecutive episodes of one kind, each member on its own task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from metarl.protocols import Population, Rows
+from metarl.jit import kernel
+from metarl.protocols import UNLIMITED, Population, Quota, Rows
 from metarl.store.rows import blank_rows
-from metarl.streams import Keys, derive
+from metarl.streams import Keys, derive, key_of
 from metarl.trainer.records import Label, Records
+from metarl.trainer.stretches import Stretches
 
 
-class Counters:
+def evaluation_keys(seeds: Sequence[int]) -> Keys:
+    """By the seed alone, so that under one seed all methods are evaluated from the same starts."""
+    return np.array([key_of(seed, "evaluation") for seed in seeds], np.uint64)
+
+
+class Counters(NamedTuple):
     """What each member has spent so far, and whether it has diverged."""
 
-    def __init__(self, members: int) -> None:
-        self.steps = np.zeros(members, np.int64)
-        self.diverged = np.zeros(members, bool)
+    steps: np.ndarray
+    diverged: np.ndarray
+
+    @classmethod
+    def zeros(cls, members: int) -> "Counters":
+        return cls(np.zeros(members, np.int64), np.zeros(members, bool))
+
+
+class _Ledger(NamedTuple):
+    label_ids: np.ndarray
+    playing: np.ndarray
+    due: np.ndarray  # the members to evaluate
+    last: np.ndarray  # the place in `rows` of each member's latest
+    rows: Rows  # of the latest round
 
 
 class Phase:
-    """Ends after `episodes` episodes, or once each member has taken `steps` more steps."""
+    """Plays the episodes that it is allowed, until each member has taken `steps` steps.
+
+    With `evaluate_every`, it evaluates after the rounds that pass a multiple of so many steps, and
+    after the last; 0 is after every round.
+    """
 
     def __init__(
         self,
         population: Population,
         labels: Sequence[Label],
         keys: Keys,
-        tally: Counters,
+        counters: Counters,
         records: Records,
-        episodes: int | None,
         steps: int | None = None,
         episodes_before: int = 0,
+        evaluate_every: int | None = None,
+        duration: int = 0,
+        final: bool = True,
     ) -> None:
-        self.population, self.keys, self.tally, self.records = population, keys, tally, records
-        self.episode, self._first = episodes_before, episodes_before
-        self._episodes, self._steps = episodes, steps
-        self._budget = np.where(tally.diverged, 0, steps or np.iinfo(np.int64).max)
+        self.population, self.counters, self.records = population, counters, records
+        size, self._steps = len(labels), steps
+        firsts, budget = np.full(size, episodes_before + 1), np.full(size, steps or UNLIMITED)
+        self.quota = Quota(keys, firsts, np.zeros(size, np.int64), budget, duration, final)
+        self._evaluate_every, self._first = evaluate_every, episodes_before + 1
+        self._evaluation_keys = evaluation_keys([label.seed for label in labels])
         self._frozen = labels[0].phase == "evaluate"
-        self._label_ids: np.ndarray | None = None
+        places, flags = np.zeros(size, np.int64), np.zeros(size, bool)
+        rows = blank_rows(len(population.rows))
+        self._ledger = _Ledger(places, flags, flags.copy(), places.copy(), rows)
+        self._stretches = Stretches(population, counters.steps)
+        sources, every = (population.rows, population.updates), evaluate_every or 0
+        self._tally = _tally.bind(*sources, self.quota, counters, self._ledger, every)
+        self.labels: Sequence[Label] = ()
         self.relabel(labels, changed=False)
 
     def relabel(self, labels: Sequence[Label], changed: bool) -> None:
-        self.labels, self._label_ids = labels, self.records.register(labels, self._label_ids)
+        ids = self._ledger.label_ids
+        self.labels, ids[:] = labels, self.records.register(labels, ids if self.labels else None)
         if not self._frozen:  # trials stay in the world where learning ended
             self.population.assign([label.task for label in labels], changed)
 
+    def allow(self, episodes: int) -> None:
+        """So many more for each member that can go on."""
+        able = ~self.counters.diverged & (self.quota.steps > 0)
+        self.quota.episodes[:], self._ledger.playing[:] = able * episodes, able * episodes > 0
+
     @property
     def finished(self) -> bool:
-        return self.episode - self._first == self._episodes or not self._budget.any()
+        return not self._ledger.playing.any()
 
     @property
-    def fraction(self) -> float:
-        by_episodes = (self.episode - self._first) / self._episodes if self._episodes else 0.0
-        return max(by_episodes, 1 - self._budget.mean() / self._steps if self._steps else 0.0)
+    def can_go_on(self) -> bool:
+        return bool((~self.counters.diverged & (self.quota.steps > 0)).any())
 
-    def record_start(self, evaluate: bool) -> None:
+    def fraction(self, episodes: int) -> float:
+        """Of its steps, or of so many episodes."""
+        by_episodes = (self.quota.next_episode.mean() - self._first) / max(episodes, 1)
+        return 1 - self.quota.steps.mean() / self._steps if self._steps else by_episodes
+
+    def record_start(self) -> None:
         """Row 0, which shows the policy before any step on the task."""
-        self._record(blank_rows(len(self.labels)), self._budget > 0, evaluate)
+        ledger, rows = self._ledger, blank_rows(len(self.labels))
+        rows["label"], ledger.last[:], ledger.due[:] = ledger.label_ids, range(len(rows)), True
+        self._record(rows)
 
     def warm_up(self, steps: int) -> int:
-        budget = np.where(self.tally.diverged, 0, steps)
-        self.population.warm_up(derive(derive(self.keys, self.episode), 0), budget)
-        self.tally.steps += budget
+        budget = np.where(self.counters.diverged, 0, steps)
+        keys = derive(derive(self.quota.keys, self._first - 1), 0)
+        self.population.warm_up(keys, budget)
+        self.counters.steps[:] += budget
         return int(budget.sum())
 
-    def play(self, evaluate: bool) -> Rows:
-        """One episode. Returns the rows of the members that took part."""
-        self.episode += 1
-        play = self.population.trial if self._frozen else self.population.learn
-        playing = self._budget > 0
-        rows = play(derive(self.keys, self.episode), self._budget)
-        self.tally.steps += rows["steps"]
-        self.tally.diverged |= rows["diverged"] > 0
-        self._budget -= rows["steps"]
-        self._budget[self.tally.diverged] = 0
-        return self._record(rows, playing, evaluate)
-
-    def _record(self, rows: Rows, playing: np.ndarray, evaluate: bool) -> Rows:
-        if evaluate:
-            self.population.evaluate(rows)
-        rows["label"], rows["episode"] = self._label_ids, self.episode
-        rows["env_steps"], rows["updates"] = self.tally.steps, self.population.updates
-        rows = rows if playing.all() else rows[playing]
-        self.records.append(rows)
+    def play(self) -> Rows:
+        """One round. Returns the rows of its episodes, which the next round overwrites."""
+        (self.population.trial if self._frozen else self.population.learn)(self.quota)
+        ledger = self._ledger
+        rows = ledger.rows[: self._tally.run()]
+        if not self._frozen:
+            self._stretches.note(self.records, ledger.label_ids, self.quota, ledger.playing)
+        self._record(rows)
         return rows
+
+    def record_scalars(self, scalars: Mapping[str, np.ndarray]) -> None:
+        """A row of updates.csv for each member, as things stand."""
+        if scalars:
+            ids, counts = self._ledger.label_ids, (self.counters.steps, self.population.updates)
+            values = {name: np.broadcast_to(each, ids.shape) for name, each in scalars.items()}
+            self.records.append_scalars(ids, (self.quota.next_episode - 1, *counts), values)
+
+    def _record(self, rows: Rows) -> None:
+        if self._evaluate_every is not None and (due := self._ledger.due).any():
+            for name, values in self.population.evaluate(self._evaluation_keys, due).items():
+                rows[name][self._ledger.last[due]] = values[due]
+        self.records.append(rows)
+
+
+@kernel
+def _tally(
+    played: Rows, updates: np.ndarray, quota: Quota, counters: Counters, ledger: _Ledger, every: int
+) -> int:
+    """Copy the round's rows to the ledger, and take them from the quota. Returns their number."""
+    room, count = len(played) // len(updates), 0
+    for member in range(len(updates)):
+        before, ledger.due[member] = counters.steps[member], False
+        for index in range(member * room, (member + 1) * room):
+            if not played[index].steps:
+                break
+            ledger.rows[count] = played[index]
+            ledger.last[member] = count
+            row = ledger.rows[count]
+            row.label, row.episode = ledger.label_ids[member], quota.next_episode[member]
+            row.env_steps = before + max(row.env_steps, row.steps)
+            row.eval_return = row.greedy_steps = np.nan
+            quota.next_episode[member] += 1
+            quota.episodes[member] -= 1
+            quota.steps[member] -= row.steps
+            counters.steps[member] += row.steps
+            counters.diverged[member] = row.diverged > 0
+            count += 1
+        after = counters.steps[member]
+        if after > before:
+            latest = ledger.rows[ledger.last[member]]
+            latest.updates = updates[member]
+            if counters.diverged[member] or quota.steps[member] == 0:
+                quota.episodes[member] = 0
+            ledger.playing[member] = quota.episodes[member] > 0
+            passed = every == 0 or after // every > before // every
+            ledger.due[member] = (passed or not ledger.playing[member]) and not counters.diverged[
+                member
+            ]
+    return count

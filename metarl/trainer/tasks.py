@@ -1,5 +1,6 @@
-"""Which tasks a run meets: drawn for meta-training, listed for testing, changed in mid-run."""
+"""Which tasks a run meets: drawn for meta-training, listed or drawn for testing, then changed."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -8,36 +9,54 @@ from typing import Any
 import numpy as np
 
 from metarl.protocols import Task
+from metarl.protocols.distributions import Distribution
 from metarl.streams import key_of
 
 
 @dataclass(frozen=True)
 class TaskFamily:
     nominal: Task  # for the parameters that nothing else sets
-    train_ranges: Mapping[str, Sequence[float]]
+    train_ranges: Mapping[str, Any]  # each as `Distribution.of` takes it
     test_values: Mapping[str, Sequence[Any]]
     change_episode: int | None
     changes: Task
+    test_list: Sequence[Task] | None = None
+    test_draws: int | None = None
+
+    @property
+    def test_count(self) -> int:
+        grid = math.prod(map(len, self.test_values.values()))
+        return self.test_draws or len(self.test_list or ()) or grid
+
+    @property
+    def test_parameters(self) -> list[str]:
+        """Those that the test tasks set."""
+        setting = [self.train_ranges] if self.test_draws else self.test_list or [self.test_values]
+        return list(dict.fromkeys(name for each in setting for name in each))
 
     def training_task(self, seed: int, draw: int | None) -> Task:
-        """A seed's `draw`-th task, or the middle one. A range of ints gives ints."""
-        task = dict(self.nominal)
-        for name, (low, high) in self.train_ranges.items():
-            rng = np.random.default_rng(key_of(seed, "task", draw, name))
-            if isinstance(low, int) and isinstance(high, int):
-                middle, drawn = (low + high) // 2, int(rng.integers(low, high, endpoint=True))
-                task[name] = middle if draw is None else drawn
-            else:
-                task[name] = (low + high) / 2 if draw is None else float(rng.uniform(low, high))
-        return task
+        """A seed's `draw`-th task, or the middle one."""
+        return self._drawn(seed, "task", draw)
 
-    def test_tasks(self) -> list[Task]:
-        """Every combination of the listed values."""
-        names = list(self.test_values)
-        combinations = product(*self.test_values.values())
-        return [
-            {**self.nominal, **dict(zip(names, values, strict=True))} for values in combinations
-        ]
+    def test_tasks(self, seed: int = 0) -> list[Task]:
+        if self.test_draws:
+            return [self._drawn(seed, "test task", draw) for draw in range(self.test_draws)]
+        grid = (
+            dict(zip(self.test_values, values, strict=True))
+            for values in product(*self.test_values.values())
+        )
+        return [{**self.nominal, **task} for task in self.test_list or grid]
 
     def changed(self, task: Task) -> Task:
         return {**task, **self.changes}
+
+    def describe_draws(self) -> str:
+        words = [f"{name} {Distribution.of(given)}" for name, given in self.train_ranges.items()]
+        return "; ".join(words)
+
+    def _drawn(self, seed: int, stream: str, draw: int | None) -> Task:
+        task = dict(self.nominal)
+        for name, given in self.train_ranges.items():
+            each, key = Distribution.of(given), key_of(seed, stream, draw, name)
+            task[name] = each.middle() if draw is None else each.draw(np.random.default_rng(key))
+        return task

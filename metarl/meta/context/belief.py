@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from metarl.deep.networks import count_weights, layers, mlp
+from metarl.deep.networks import Architecture, layers
 
 QUANTILES = 9  # kept of each latent over the training tasks, from the least to the greatest
 
@@ -25,13 +25,6 @@ class TaskModel(NamedTuple):
     weights: Tensor
     relevance: Tensor  # [members, latents]: the scale at which the learner is shown each one
     quantiles: Tensor  # [members, latents × QUANTILES]
-
-    @classmethod
-    def zeros(
-        cls, sizes: tuple[int, ...], latents: int, memory: float, members: int, device: str
-    ) -> "TaskModel":
-        widths = count_weights(sizes), latents, latents * QUANTILES
-        return cls(sizes, memory, *(torch.zeros((members, n), device=device) for n in widths))
 
 
 class Evidence(NamedTuple):
@@ -66,7 +59,9 @@ def observe(
     The last five arguments and the result are [members, slots, features].
     """
     latents, counted = model.relevance.shape[1], moved[..., 0] > 0
-    output = mlp(layers(model.weights, model.sizes), observation, action)
+    output = Architecture(model.sizes).apply(
+        layers(model.weights, model.sizes), observation, action
+    )
     output = output.mT.unflatten(1, (latents + 2, -1))  # [members, (Φ, f, log σ), y, slots]
     residual = outcome(observation, next_observation, reward).mT - output[:, -2]
     scaled = torch.cat([output[:, :-2], residual[:, None]], dim=1) / output[:, -1:].exp()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metarl.deep.networks import Network, adam_step, layers, mlp
+from metarl.deep.networks import Architecture, Network, descend, layers
 from metarl.deep.program import Program
 from metarl.meta.context.belief import QUANTILES, TaskModel, outcome
 from metarl.streams import Keys
@@ -40,8 +40,8 @@ def fit(
     data = ((data - centres[:, None, None]) / spreads[:, None, None]).astype(np.float32)
 
     rngs, latents = [np.random.default_rng(key) for key in keys], model.relevance.shape[1]
-    network = Network.zeros(model.sizes, members, backend[0])
-    codes = Network.zeros((0, tasks * latents), members, backend[0])
+    network = Network.zeros(Architecture(model.sizes), members, backend[0])
+    codes = Network.zeros(Architecture((0, tasks * latents)), members, backend[0])
     network.weights.copy_(model.weights)
     first = np.stack([rng.normal(0, FIRST_SPREAD, tasks * latents) for rng in rngs])
     codes.weights.copy_(torch.from_numpy(first))
@@ -50,13 +50,13 @@ def fit(
     batch = np.zeros((members, tasks * each, width), np.float32)
     rate, loss = np.zeros((2, members, 1, 1), np.float32)
     args, everyone = (network, codes, batch, rate), np.ones(members, bool)
-    descend = Program(partial(_descend, tasks), args, loss, everyone, *backend).run
+    step = Program(partial(_descend, tasks), args, loss, everyone, *backend).run
     owners = np.repeat(np.arange(tasks), each)
     for update in range(updates):
         for member, rng in enumerate(rngs):
             batch[member] = data[member, owners, rng.integers(length, size=len(owners))]
         rate[:] = LEARNING_RATE * (1 - update / updates)
-        descend()
+        step()
 
     for member, rng in enumerate(rngs):
         weights = network.weights[member : member + 1].cpu().double()
@@ -86,10 +86,7 @@ def _descend(tasks: int, network: Network, codes: Network, batch: Tensor, rate: 
     error = (target - mean).abs()
     misfit = log_noise + (error.detach() + LEAST_NOISE) * (-log_noise).exp()
     losses = (error + LEAST_NOISE * misfit).mean(dim=-1, keepdim=True)
-    leaves = [free.layers[0].bias, *(leaf for layer in trainable.layers for leaf in layer)]
-    pieces = [each.flatten(1) for each in torch.autograd.grad(losses.mean(dim=1).sum(), leaves)]
-    for net, gradient in ((codes, pieces[0]), (network, torch.cat(pieces[1:], dim=1))):
-        adam_step(net.weights, gradient, net.mean, net.square, net.steps, rate.flatten(1))
+    descend([free, trainable], losses, rate)
     return losses.mean(dim=1, keepdim=True)
 
 
@@ -102,7 +99,7 @@ def _standardise_latents(
     latents on those axes, and the size of each axis's effect.
     """
     (tasks, latents), stack = found.shape, layers(weights, sizes)
-    output = mlp(stack, inputs)[0].unflatten(1, (latents + 2, -1))
+    output = Architecture(sizes).apply(stack, inputs)[0].unflatten(1, (latents + 2, -1))
     features = (output[:, :-2] / output[:, -1:].exp()).mT.reshape(-1, latents)
     centred = found - found.mean(dim=0)
     effects = centred @ torch.linalg.qr(features).R.T

@@ -1,0 +1,12 @@
+defaults:
+  - /shared/agent
+  - _self_
+
+_target_: metarl.algos.dqn.DQN
+learning_rate: 0.001
+batch_size: 64
+warmup_steps: 1000        # random steps before learning, on each task
+replay_size: 1000000
+target_period: 250        # updates between copies to the target network
+exploration_steps: 8000   # over which ε falls from 1
+final_epsilon: 0.04

@@ -1,0 +1,2 @@
+# @package algo
+normalise: false  # the paper's plain DDPG

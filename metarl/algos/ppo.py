@@ -1,0 +1,99 @@
+"""Proximal policy optimisation with the clipped objective (Schulman et al., 2017)."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import torch
+from annotated_types import Interval
+from torch import Tensor
+
+from metarl.deep.agent import Agent, BatchSize
+from metarl.deep.data import Rollout, Steering, Timestep
+from metarl.deep.experience import Rollouts
+from metarl.deep.networks import Networks, descend, xavier
+from metarl.deep.policies import Categorical, Gaussian, policy
+from metarl.errors import UserError
+from metarl.ranges import Count, Fraction, NonNegative, Positive
+
+LARGEST_MINIBATCH = 65_536
+
+
+def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """Eq. 7."""
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+@dataclass(frozen=True)
+class PPO(Agent):
+    envs: Annotated[int, Interval(ge=1, le=4096)]
+    rollout_steps: BatchSize
+    epochs: Count
+    minibatches: Count
+    gae_lambda: Fraction
+    clip: Positive
+    entropy_weight: NonNegative
+    value_weight: NonNegative
+    max_gradient_norm: Positive
+
+    def __post_init__(self) -> None:
+        if not 2 <= (size := self.experience.batch_size) <= LARGEST_MINIBATCH:
+            raise UserError(
+                f"algo.envs × algo.rollout_steps ÷ algo.minibatches is {size:,}, and a minibatch "
+                f"must have from 2 to {LARGEST_MINIBATCH:,} steps"
+            )
+
+    @property
+    def experience(self) -> Rollouts:
+        batch = self.envs, self.rollout_steps, self.epochs, self.minibatches
+        return Rollouts(*batch, self.gae_lambda)
+
+    @property
+    def extras_size(self) -> int:
+        """The policy that acted, to compare later ones with."""
+        return self.spaces.actions * (1 if self.spaces.choices else 2)
+
+    def networks(self, observations: int, actions: int) -> dict[str, tuple[int, ...]]:
+        sizes = {"actor": (observations, *self.hidden, actions)}
+        sizes |= {"critic": (observations, *self.hidden, 1)}
+        return sizes if self.spaces.choices else sizes | {"log_std": (0, actions)}
+
+    def initial_weights(
+        self, name: str, sizes: tuple[int, ...], rng: np.random.Generator
+    ) -> np.ndarray:
+        """The first policy hardly depends on the observation (Andrychowicz et al., 2021)."""
+        weights = xavier(sizes, rng)
+        weights[-(sizes[-2] + 1) * sizes[-1] :] *= 0.01 if name == "actor" else 1
+        return weights
+
+    def value(self, nets: Networks, observation: Tensor) -> Tensor:
+        return nets["critic"](observation)
+
+    def act(
+        self, nets: Networks, memory: Tensor, timestep: Timestep, noise: Tensor, steering: Steering
+    ) -> tuple[Tensor, ...]:
+        output = nets["actor"](timestep.observation)
+        log_std = output if self.spaces.choices else nets["log_std"].weights.expand_as(output)
+        acting = policy(self.spaces, output, log_std)
+        return acting.sample(steering.temperature * noise), *acting
+
+    def act_greedily(self, nets: Networks, memory: Tensor, timestep: Timestep) -> Tensor:
+        return nets["actor"](timestep.observation)
+
+    def update(self, nets: Networks, batch: Rollout, steering: Steering) -> None:
+        """Eq. 9."""
+        trained = {name: net.trainable() for name, net in nets.items()}
+        output, value = trained["actor"](batch.observation), trained["critic"](batch.observation)
+        discrete = bool(self.spaces.choices)
+        new = policy(self.spaces, output, output if discrete else trained["log_std"].layers[0].bias)
+        old = Categorical(batch.extras) if discrete else Gaussian(*batch.extras.chunk(2, dim=-1))
+        log_ratio = new.log_prob(batch.action) - old.log_prob(batch.action)
+        ratio, entropy = log_ratio.clamp(max=20).exp(), new.entropy()
+
+        advantage = (batch.advantage - batch.advantage.mean()) / (batch.advantage.std() + 1e-8)
+        actor_loss = -clipped_objective(ratio, advantage, self.clip)
+        critic_loss = (value - batch.value_target) ** 2
+        loss = actor_loss + self.value_weight * critic_loss - self.entropy_weight * entropy
+        descend([*trained.values()], loss, steering.learning_rate, self.max_gradient_norm)
+        steering.log(actor_loss=actor_loss, critic_loss=critic_loss, value=value, entropy=entropy)
+        steering.log(kl=ratio - 1 - log_ratio)

@@ -1,0 +1,147 @@
+"""Off-policy learning: after every step, an update on transitions drawn from all those stored."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from metarl.control import watches_steps
+from metarl.deep.bookkeeping import Members, step_of
+from metarl.deep.buffer import REWARD, TERMINAL, Buffer
+from metarl.deep.data import Batch, Steering
+from metarl.deep.experience.updater import Learning, Updater, in_units
+from metarl.deep.networks import Networks
+from metarl.deep.normaliser import Normaliser
+from metarl.jit import kernel
+from metarl.protocols import Controller
+from metarl.streams import below, fill_normal
+
+
+class Replay(NamedTuple):
+    """The agent's `update` gets a `Batch`, and returns its TD errors.
+
+    After every `delay` of those, its `update_delayed` gets the same batch.
+    """
+
+    size: int
+    batch_size: int
+    warmup_steps: int
+    delay: int = 1
+    noise_draws: int = 0
+
+    envs = period = 1  # type: ignore[misc]
+    whole_rounds = False  # type: ignore[misc]
+
+    @property
+    def samples_per_step(self) -> int:
+        return self.batch_size
+
+    def capacity(self, steps: int, max_steps: int) -> int:
+        return min(steps, self.size)
+
+    def updater(self, learning: Learning) -> Updater:
+        return ReplayUpdater(learning, self)
+
+
+class _Draws(NamedTuple):
+    batch: np.ndarray
+    noise: np.ndarray
+    td_error: np.ndarray  # of the batch's first row
+    plain_due: np.ndarray
+    delayed_due: np.ndarray
+
+
+class ReplayUpdater(Updater):
+    def __init__(self, learning: Learning, replay: Replay) -> None:
+        super().__init__(learning, replay)
+        setup, _, members, actors, normaliser, buffer = learning
+        batch = self.floats(replay.batch_size, buffer.rows.shape[2])
+        noise = self.floats(replay.noise_draws * replay.batch_size * setup.learner.spaces.actions)
+        draws = _Draws(batch, noise, self.floats(1), members.due.copy(), members.due.copy())
+        due = {True: draws.delayed_due} | ({False: draws.plain_due} if replay.delay > 1 else {})
+        self._programs = [
+            self.program(partial(_update, delayed), (batch, noise), draws.td_error, active)
+            for delayed, active in due.items()
+        ]
+        shared = setup.controller, members, buffer, normaliser, draws
+        watching = watches_steps(setup.controller)
+        self._sample = _sample.bind(*shared, actors.streams, replay.delay, watching)
+        self._report = _report.bind(*shared)
+
+    def after_step(self) -> None:
+        delayed, plain = self._sample.run()
+        if delayed:
+            self._programs[0].run()
+        if plain:
+            self._programs[1].run()
+        self._report.run()
+
+
+def _update(
+    delayed: bool,
+    agent: Any,
+    nets: Networks,
+    units: Tensor,
+    steering: Steering,
+    rows: Tensor,
+    noise: Tensor,
+) -> Tensor:
+    observation, action, reward, following, terminal, _ = in_units(agent, rows, units)
+    draws = noise.unflatten(1, (agent.experience.noise_draws, *action.shape[1:])).unbind(1)
+    batch = Batch(observation, action, reward, following, terminal, draws)
+    td_errors = agent.update(nets, batch, steering)
+    steering.log(td_error=td_errors.abs())
+    if delayed:
+        agent.update_delayed(nets, batch, steering)
+    return td_errors[:, 0]
+
+
+@kernel
+def _sample(
+    controller: Controller,
+    members: Members,
+    buffer: Buffer,
+    normaliser: Normaliser,
+    draws: _Draws,
+    streams: np.ndarray,
+    delay: int,
+    newest_first: bool,
+) -> tuple[bool, bool]:
+    """Uniformly, with replacement. With `newest_first`, the latest step's δ comes at no cost."""
+    batch, capacity = draws.batch, buffer.rows.shape[1]
+    for member in range(len(batch)):
+        draws.plain_due[member] = draws.delayed_due[member] = False
+        if not members.due[member]:
+            continue
+        control, rng, stored = members.controls[member], streams[member, 0], buffer.stored[member]
+        normaliser.publish(member)
+        for index in range(batch.shape[1]):
+            place = below(rng, min(stored, capacity))
+            place = (stored - 1) % capacity if newest_first and index == 0 else place
+            buffer.fetch(member, place, batch, index)
+            reward, terminal = batch[member, index, REWARD], batch[member, index, TERMINAL]
+            batch[member, index, REWARD] = controller.teach(
+                control, np.float64(reward), terminal != 0
+            )
+        fill_normal(rng, draws.noise[member])
+        members.updates[member] += 1
+        draws.delayed_due[member] = members.updates[member] % delay == 0
+        draws.plain_due[member] = not draws.delayed_due[member]
+    return bool(draws.delayed_due.any()), bool(draws.plain_due.any())
+
+
+@kernel
+def _report(
+    controller: Controller, members: Members, buffer: Buffer, normaliser: Normaliser, draws: _Draws
+) -> None:
+    """Show the controller the latest step."""
+    for member in range(len(members.due)):
+        if members.due[member]:
+            row = buffer.rows[member, (buffer.stored[member] - 1) % buffer.rows.shape[1]]
+            td_error, scale = draws.td_error[member, 0], normaliser.units[member, 1, -1]
+            controller.after_step(members.controls[member], step_of(members, row, td_error, scale))
+            members.diverged[member] |= not math.isfinite(td_error)
+            members.fresh[member] = 0
+            members.steering[member, 0, 3] += 1

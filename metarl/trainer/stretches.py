@@ -1,0 +1,38 @@
+"""Averaging the scalars that learning offers over stretches, each a row of updates.csv."""
+
+import numpy as np
+
+from metarl.control import STEERED
+from metarl.protocols import Population, Quota
+from metarl.trainer.records import Records
+
+# A stretch is whole rounds. It has at least so many steps, and this share of all those before it,
+# so that rows stay few however long the run.
+SHORTEST, SHARE = 200, 0.02
+
+
+class Stretches:
+    def __init__(self, population: Population, steps: np.ndarray) -> None:
+        self._population, self._steps, self._last = population, steps, steps.copy()
+        self._ends = steps + SHORTEST
+        self._sums: dict[str, np.ndarray] = {}
+        fields = population.controls.dtype
+        self._memory = [name for name in fields.names[len(STEERED) :] if not fields[name].shape]
+
+    def note(self, records: Records, labels: np.ndarray, quota: Quota, playing: np.ndarray) -> None:
+        """Add the latest round. The controller's memory is taken as it is at a stretch's end."""
+        for name, offered in self._population.take_scalars().items():
+            self._sums[name] = self._sums.get(name, 0) + offered
+        if not (self._sums or self._memory):
+            return
+        ended = (self._steps >= self._ends) | (~playing & (self._steps > self._last))
+        if not ended.any():
+            return
+        steps, controls = self._steps[ended], self._population.controls.view(np.ndarray)
+        scalars = {f"control_{name}": controls[name][ended] for name in self._memory}
+        for name, sums in self._sums.items():
+            with np.errstate(invalid="ignore"):
+                scalars[name], sums[ended] = sums[ended, 0] / sums[ended, 1], 0
+        counts = quota.next_episode[ended] - 1, steps, self._population.updates[ended]
+        records.append_scalars(labels[ended], counts, scalars)
+        self._last[ended], self._ends[ended] = steps, steps + np.maximum(SHORTEST, SHARE * steps)

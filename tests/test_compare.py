@@ -13,7 +13,8 @@ from metarl.cli import compare as command
 from metarl.errors import UserError
 from metarl.inspection import comparison, comparison_figures
 from metarl.inspection.comparison_files import write_comparison
-from metarl.store.run import Run
+from metarl.store.checksums import sums_of
+from metarl.store.run import UPDATE_KEYS, UPDATES, Run
 
 MAZE, SEEDS = ("env=maze", "trainer.episodes=30"), "seed=range(6)"
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -200,3 +201,35 @@ def test_a_sweep_ranks_each_direction_apart_and_a_tuner_does_not_guess(cli):
     search = "-m", "hydra/sweeper=optuna", "algo.gamma=interval(0.5,0.9)", *common
     [line] = cli(*search, "env=gym", "env.id=FrozenLake-v1", fails=True).stderr.splitlines()
     assert "env.longer_is_better" in line
+
+
+def test_what_a_sweep_lists_and_is_gone_is_named_and_the_rest_is_read(folder, capsys):
+    runs = [run(f"algo.alpha={alpha}", "seed=0,1").run for alpha in (0.1, 0.5)]
+    rows = [f"{each.path},{seed},trained\n" for each in runs for seed in (0, 1)]
+    for name, text in {"whole": "".join(["run,seed,status\n", *rows]), "cut": "run,se"}.items():
+        (folder / name).mkdir()
+        (folder / name / "summary.csv").write_text(text)
+    shutil.rmtree(runs[0].path)
+    shutil.rmtree(runs[1].seed_path(0))
+    assert metarl.load("whole", "cut", metrics=True)["seed"].tolist() == [1]
+    named = capsys.readouterr().err
+    assert all(part in named for part in (runs[0].path.name, "seed_0", "cut/summary.csv"))
+
+
+def test_the_columns_of_updates_are_loaded_and_drawn_for_the_runs_that_have_them(folder):
+    run("seed=0,1")
+    stored = run("algo.alpha=0.5", "seed=0,1").run
+    for seed in (0, 1):
+        text = ",".join([*UPDATE_KEYS, "critic_loss", "model_loss"]) + "\n"
+        text += f"{seed},meta_train,0,0,1,50,50,,3\n"
+        text += "".join(f"{seed},learn,0,0,{n},{n}0,{n}0,{n + 2 * seed},\n" for n in (1, 2))
+        (stored.seed_path(seed) / UPDATES).write_text(text)
+        with (stored.seed_path(seed) / "SHA256SUMS").open("ab") as sums:
+            sums.write(sums_of({UPDATES: text.encode()}))
+    losses = metarl.load("results", updates=True).dropna(subset="critic_loss")
+    assert losses[["algo.alpha", "critic_loss"]].to_numpy().T.tolist() == [[0.5] * 4, [1, 2, 3, 4]]
+    found = compare(["results"], "total_steps")
+    _, numbers = comparison_figures.curves(found, "critic_loss")
+    assert numbers[["episode", "value"]].to_numpy().tolist() == [[1, 2], [2, 3]]
+    _, numbers = comparison_figures.curves(found, "model_loss")
+    assert numbers[["env_steps", "value"]].to_numpy().tolist() == [[50, 3]]

@@ -287,3 +287,13 @@ def test_claims_kept_from_other_code_are_marked(folder):
     marked = claims["verdict"].str.endswith("(other code)")
     assert marked.any() and marked.tolist() == claims["claim"].str.contains("balances").tolist()
     assert "OUTDATED: kobayashi2009_table2" in (second.folder / "report.html").read_text()
+
+
+def test_a_cut_record_or_a_damaged_run_of_another_output_stops_nothing(folder, capsys):
+    request = Request(quick=True, overrides=["workers=1"])
+    first = reproduce(["kobayashi2009_fig3", "kobayashi2009_table2"], request)
+    (first.jobs[0].run.path / "provenance.json").write_text("")
+    (first.folder / "figures/kobayashi2009_fig3.json").write_text("{")
+    reproduce(["kobayashi2009_fig1"], request)
+    assert "kobayashi2009_fig3.json is damaged" in capsys.readouterr().err
+    assert pd.read_csv(first.folder / "claims.csv")["claim"].str.contains("balances").all()

@@ -142,6 +142,21 @@ def test_another_server_or_entity_gets_the_stored_results_too(server, monkeypatc
     assert any(b'"entity":"team"' in body for _, body in server.requests)
 
 
+def test_files_in_a_results_folder_redirect_nothing(server, folder, monkeypatch):
+    logged(*MAZE)
+    other = WandbServer()
+    for place, url in {"settings": server.url, "results/wandb": other.url}.items():
+        (folder / place).mkdir(exist_ok=True)
+        (folder / place / "settings").write_text(f"[default]\nbase_url = {url}\n")
+    monkeypatch.delenv("WANDB_BASE_URL")
+    [entry] = folder.glob("results/wandb/receipts/*")
+    entry.write_text("../../outside")
+    logged(*MAZE, ONLINE)
+    other.stop()
+    assert len(server.runs) == 1 and not other.requests
+    assert not (folder / "outside.synced").exists()
+
+
 def test_an_agents_trial_gets_its_metric_even_from_stored_results(server, cli):
     job = logged(*MAZE, ONLINE)
     cli(*MAZE, env={"WANDB_SWEEP_ID": "search", "WANDB_RUN_ID": "trial", "WANDB_PROJECT": "swept"})

@@ -8,9 +8,22 @@ from metarl.store.run import DIVERGED, EPISODES, UPDATES, Run
 from metarl.tracking import curves
 
 
+class PlainRun(Run):
+    """Its tables are read as they are, with no checksums."""
+
+    def episodes(self, seeds):
+        return pd.concat(
+            [pd.read_csv(self.seed_path(s) / EPISODES) for s in seeds], ignore_index=True
+        )
+
+    def updates(self, seeds):
+        path = self.seed_path(seeds[0]) / UPDATES
+        return pd.read_csv(path) if path.exists() else pd.DataFrame()
+
+
 def stored(folder, seeds, steps=None, more=()):
     """A run whose seeds have these rows of phase, episode, tasks seen, return and `more`."""
-    run = Run(folder)
+    run = PlainRun(folder)
     vars(run)["config"] = {"trainer": {"steps": steps}}
     for seed, rows in enumerate(seeds):
         run.seed_path(seed).mkdir()

@@ -42,7 +42,8 @@ def seed_curves(
             width = widths.setdefault(name, max(1, math.ceil(ends[name] / points)))
             if known := [c for c in rows if (c in columns if columns else c not in UPDATE_KEYS)]:
                 parts[name].append(_binned(rows, -(-rows[x] // width) * width, known))
-    means = {name: _joined(own, x, ends[name]) for name, own in parts.items()}
+    end_together = x == "env_steps" and bool(run.config["trainer"]["steps"])
+    means = {name: _joined(own, x, ends[name], end_together) for name, own in parts.items()}
     return {name: Curves(own, widths[name]) for name, own in means.items() if len(own)}
 
 
@@ -65,7 +66,7 @@ def _binned(rows: pd.DataFrame, ends: pd.Series, columns: Sequence[str]) -> pd.D
     return rows[list(columns)].groupby(keys).mean()
 
 
-def _joined(parts: Sequence[pd.DataFrame], x: str, last: int) -> pd.DataFrame:
+def _joined(parts: Sequence[pd.DataFrame], x: str, last: int, end_together: bool) -> pd.DataFrame:
     """Between two of its points a learner keeps the earlier, so that every point is a mean over
     the same tasks and seeds, however seldom each is measured.
     """
@@ -73,7 +74,7 @@ def _joined(parts: Sequence[pd.DataFrame], x: str, last: int) -> pd.DataFrame:
     for column in table:
         wide = table[column].unstack("end").dropna(axis=1, how="all").sort_index(axis=1)
         if column != "greedy_steps":  # there, empty means that the path never arrives
-            wide = wide.ffill(axis=1, limit_area="inside")
+            wide = wide.ffill(axis=1, limit_area=None if end_together else "inside")
         wide.columns = pd.Index(wide.columns.to_numpy().clip(max=last), name=x)
         means[column] = wide.groupby("seed").mean().stack()
     return pd.DataFrame(means)

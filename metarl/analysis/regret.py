@@ -19,6 +19,7 @@ from metarl.config.optimum import is_foreign, locate_optimum
 from metarl.errors import UserError
 from metarl.fingerprint import digest
 from metarl.store.atomic import whole_file
+from metarl.store.checksums import Damaged, read
 from metarl.store.run import Run
 
 ADAPTATION_EPISODES = 20
@@ -94,10 +95,10 @@ class RunOptima:
                 draft.write_text(json.dumps(contents, indent=1), encoding="utf-8")
 
     def _read(self) -> dict[str, float]:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            contents = json.loads(self._path.read_text(encoding="utf-8"))
+        with suppress(Damaged, OSError, ValueError, KeyError, TypeError):
+            contents = json.loads(read(self._path.parent, OPTIMA))
             if contents["checksum"] == digest(json.dumps(contents["returns"])):
-                return contents["returns"]
+                return {key: float(value) for key, value in dict(contents["returns"]).items()}
         return {}
 
 

@@ -88,7 +88,7 @@ def compare(
     if metric not in known:
         raise UserError(f"these runs have no metric {metric}; they have {', '.join(known)}")
     runs = [run for run in chosen if run in found and metric in found[run]]
-    if not named.keys() <= set(runs):
+    if baseline and not named.keys() & runs:
         raise UserError(f"the baseline has no finished seed with {metric}")
 
     seeds = {run: found[run].index.tolist() for run in runs}

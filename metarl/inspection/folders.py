@@ -1,25 +1,33 @@
 """The runs that a user's folders stand for, and where output about them goes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from metarl.errors import UserError
-from metarl.store.run import Run, find_runs
+from metarl.store.checksums import Damage, Damaged, tell
+from metarl.store.run import LEFT_OUT, Run, all_runs, find_runs, is_run
 from metarl.store.sweeps import is_sweep, read_summary
 
 Selection = dict[Run, list[int]]  # finished seeds, ascending
 
 
-def select(folders: Iterable[str | Path]) -> Selection:
-    """Each folder is a run, holds runs, or is a sweep, which stands for its own seeds alone."""
+def select(folders: Sequence[str | Path]) -> Selection:
+    """Each folder is a run, holds runs, or is a sweep, which stands for its own seeds alone.
+
+    What is damaged or gone is named and left out.
+    """
     chosen: dict[Run, set[int]] = {}
     for name in folders:
         folder = Path(name).expanduser()
-        found = list(_swept(folder) if is_sweep(folder) else _stored(folder))
-        if not found:
+        if not is_sweep(folder) and not all_runs(folder):
             raise UserError(f"{folder} holds no runs")
-        for run, seeds in found:
-            chosen.setdefault(Run(run.path.resolve()), set()).update(seeds)
+        try:
+            for run, seeds in _swept(folder) if is_sweep(folder) else _stored(folder):
+                chosen.setdefault(Run(run.path.resolve()), set()).update(seeds)
+        except Damaged as error:
+            if len(folders) == 1:
+                raise
+            tell([error.args[0]], "the sweep is left out")
     return {run: sorted(seeds) for run, seeds in chosen.items()}
 
 
@@ -34,11 +42,19 @@ def _stored(folder: Path) -> Iterator[tuple[Run, Iterable[int]]]:
 
 
 def _swept(folder: Path) -> Iterator[tuple[Run, Iterable[int]]]:
-    asked: dict[str, set[str]] = {}
+    asked: dict[str, dict[int, str | None]] = {}
     for row in read_summary(folder):
-        if row["run"]:
-            asked.setdefault(row["run"], set()).add(row["seed"])
-    for path, seeds in asked.items():
+        if row["run"] and row["seed"].isdecimal():
+            asked.setdefault(row["run"], {})[int(row["seed"])] = row.get("status")
+    gone = []
+    for path, statuses in asked.items():
         beside = folder.resolve().parent.parent / "runs" / Path(path).name  # if the folder moved
-        for run in find_runs(beside if beside.is_dir() else path):
-            yield run, [seed for seed in run.seeds() if str(seed) in seeds]
+        place = beside if beside.is_dir() else Path(path)
+        if not is_run(place):
+            gone.append(place)
+            continue
+        for run in find_runs(place):
+            finished = [run.seed_path(seed) for seed in statuses if statuses[seed] != "failed"]
+            gone += [each for each in finished if not each.exists()]
+            yield run, run.sound(statuses)
+    tell([Damage(each, "the sweep lists it, but it is missing") for each in gone], LEFT_OUT)

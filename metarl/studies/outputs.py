@@ -12,7 +12,8 @@ import pandas as pd
 from metarl.analysis import plots, tables
 from metarl.fingerprint import changed_since
 from metarl.store.atomic import whole_file
-from metarl.store.run import Run
+from metarl.store.checksums import Damage, Damaged, read, tell
+from metarl.store.run import Run, is_run
 from metarl.studies.catalogue import Selection
 from metarl.studies.claims import COLUMNS
 from metarl.studies.request import Request
@@ -95,14 +96,23 @@ def make_output(
 
 def read_records(folder: Path, runs: Path) -> list[Record]:
     """Of every output that is still in the folder. Those that other code made say so."""
-    paths = [p for p in (folder / FIGURES).glob("[!.]*.json") if p.with_suffix(".png").exists()]
-    records = [Record(**json.loads(path.read_text(encoding="utf-8"))) for path in paths]
-    return sorted((_dated(record, runs) for record in records), key=lambda each: each.position)
+    records = []
+    for path in (folder / FIGURES).glob("[!.]*.json"):
+        try:
+            record = Record(**json.loads(read(path.parent, path.name)) | {"name": path.stem})
+            if path.with_suffix(".png").is_file():
+                records.append(_dated(record, runs))
+        except (Damaged, ValueError, TypeError, KeyError):
+            remedy = f"it is left out until `metarl reproduce {path.stem}` remakes it"
+            tell([Damage(path, "it is cut or altered")], remedy)
+    return sorted(records, key=lambda each: tuple(each.position))
 
 
 def _dated(record: Record, runs: Path) -> Record:
-    stored = [Run(runs / run["folder"]) for run in record.runs]
-    if not any(changed_since(run.provenance) for run in stored if run.path.exists()):
+    stored = [Run(runs / Path(run["folder"]).name) for run in record.runs]
+    if not any(
+        changed_since(run.provenance) for run in stored if is_run(run.path) and not run.damage
+    ):
         return record
     warning = f"{OUTDATED} {record.name} came from other code; `{record.command}` remakes it."
     claims = [row | {"verdict": f"{row['verdict']} (other code)"} for row in record.claims]

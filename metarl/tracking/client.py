@@ -25,7 +25,7 @@ SPARE_SECONDS = 20.0  # beyond wandb's own time limits, before its process count
 QUIET_SECONDS = 5.0  # a longer wait is explained
 TIME_LIMITS = {"WANDB_INIT_TIMEOUT": "15", "WANDB_FINISH_TIMEOUT": "20"}  # users may set their own
 # These would tie every run to one of the user's own. A run that should have them is given them.
-_NOT_INHERITED = "CONFIG_PATHS FORK_FROM LAUNCH MODE RESUME RUN_ID SERVICE SWEEP_ TAGS"
+_NOT_INHERITED = "CONFIG_PATHS FORK_FROM LAUNCH RESUME RUN_ID SERVICE SWEEP_ TAGS"
 # Even offline, error reports and system metrics would reach for the network. The rest would
 # describe the wandb process, or only cost time.
 _OFF = "ERROR_REPORTING _SAVE_REQUIREMENTS SYMLINK USE_DOT_WANDB"
@@ -54,7 +54,7 @@ def wandb_environment(folder: Path) -> dict[str, str]:
     dropped = tuple(f"WANDB_{name}" for name in _NOT_INHERITED.split())
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     ours = dict.fromkeys(_OFF.split(), "false") | dict.fromkeys(_ON.split(), "true")
-    ours |= {"CONSOLE": "off", "DIR": str(folder.parent)}
+    ours |= {"CONSOLE": "off", "DIR": str(folder.parent), "MODE": "online"}  # each run has its own
     ours |= {"CACHE_DIR": str(folder / "cache"), "DATA_DIR": str(folder / "data")}
     return TIME_LIMITS | inherited | {f"WANDB_{name}": value for name, value in ours.items()}
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import uuid
 from pathlib import Path
@@ -35,7 +36,7 @@ class WandbRun:
         if self._keys.mode == "offline":
             return any(self.folder.glob(f"receipts/{self._digest}-*"))
         entry = self._entry(client_for(self.folder).account.get("server"))
-        return entry.exists() and self._sync_mark(entry).exists()
+        return bool((mark := self._sync_mark(entry)) and mark.exists())
 
     def start(self, tags: list[str], group: str, **about: Any) -> None:
         tags = [*tags, *os.environ.get("WANDB_TAGS", "").split(",")]
@@ -59,16 +60,18 @@ class WandbRun:
             warn(f"some runs are kept here; to upload them: wandb sync --no-skip-online {runs}")
         if answer["complete"]:
             entry, file = self._entry(answer["server"]), Path(answer["file"])
-            if entry.exists() and (old := self._sync_mark(entry)).parent.is_dir():
+            if (old := self._sync_mark(entry)) and old.parent.is_dir():
                 old.touch()  # the new file replaces the old, which `wandb sync` should skip
             with whole_file(entry) as draft:
                 draft.write_text(f"{file.parent.name}/{file.name}", encoding="utf-8")
             if answer["uploaded"]:
-                self._sync_mark(entry).touch()
+                Path(f"{file}.synced").touch()
 
     def _entry(self, server: Any) -> Path:
         return self.folder / "receipts" / f"{self._digest}-{digest(json.dumps(server))[:8]}"
 
-    def _sync_mark(self, entry: Path) -> Path:
+    def _sync_mark(self, entry: Path) -> Path | None:
         """The file by which `wandb sync` knows that a run has been uploaded."""
-        return self.folder / (entry.read_text(encoding="utf-8") + ".synced")
+        name = entry.read_text("utf-8", "replace") if entry.is_file() else ""
+        whole = re.fullmatch(r"[\w-]+/[\w-]+\.wandb", name)  # it may be cut, or a stranger's
+        return self.folder / f"{name}.synced" if whole else None

@@ -1,5 +1,7 @@
 """The error that users are meant to see."""
 
+INTERRUPTED = "metarl: interrupted; the same command carries on from here"
+
 
 class UserError(ValueError):
     """Bad input. The message is one line that names the cause; commands print nothing else."""

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
@@ -170,19 +171,74 @@ def wholes(jobs, seeds):
     return [Shard(job.plan, job.run, job.missing, n) for n, job in enumerate(prepare(plans))]
 
 
-def sizes(shares):
-    return [[len(part.seeds) for part in share] for share in shares]
+def sizes(batches):
+    return [[len(part.seeds) for part in batch] for batch in batches]
 
 
 def test_jobs_are_split_as_far_as_the_cores_need(folder):
-    assert sizes(over_cores(wholes(1, 10), cores=2)) == [[5]] * 2
-    assert sizes(over_cores(wholes(3, 10), cores=2)) == [[5]] * 6
-    assert sizes(over_cores(wholes(8, 10), cores=2)) == [[10]] * 8
+    assert sizes(over_cores(wholes(1, 10), 2)) == [[5]] * 2
+    assert sizes(over_cores(wholes(3, 10), 2)) == [[5]] * 6
+    assert sizes(over_cores(wholes(8, 10), 2)) == [[10]] * 8
+    assert sizes(over_cores(wholes(2, 10), 1, cores=2)) == [[5, 5]] * 2
     assert sizes(over_tasks(wholes(1, 90), cores=2)) == [[15, 15]] * 3
 
 
 def test_more_seeds_make_more_parts_and_no_larger(folder):
     [job] = wholes(1, 50_000)
-    parts = [part for share in over_cores([job], cores=3) for part in share]
+    parts = [part for batch in over_cores([job], 3) for part in batch]
     assert max(len(part.seeds) for part in parts) <= job.plan.experiment.most_seeds < 1000
     assert sorted(seed for part in parts for seed in part.seeds) == job.seeds
+
+
+def cpu_seconds(pid):
+    times = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)], text=True)
+    return sum(float(part) * 60**n for n, part in enumerate(reversed(times.split(":"))))
+
+
+def test_ctrl_c_stops_one_endless_compiled_episode(folder):
+    metarl.run(*MAZE, "results_dir=compiled")
+    endless = (*MAZE, "env.rewards.wall=100", f"env.max_steps={10**12}")  # it stays at a wall
+    command = [sys.executable, "-m", "metarl", *endless, "seed=0,1", "workers=1"]
+
+    def training():
+        runs = find_runs(folder / "results") if (folder / "results").exists() else []
+        return runs and Unfinished(runs[0]).running([0, 1])
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: training() == [0, 1] or process.poll() is not None)
+            well_in = cpu_seconds(process.pid) + 3
+            wait_until(lambda: time.sleep(0.2) or cpu_seconds(process.pid) >= well_in)
+            process.send_signal(signal.SIGINT)
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert errors.endswith("the same command carries on from here\n")
+    assert not training()
+
+
+def test_a_swept_group_lends_its_keys_and_yaml_is_read_as_if_typed(cli, folder):
+    (folder / "search").mkdir()
+    params = "{seed: range(2), env.rewards.goal: 2}"
+    (folder / "search/mine.yaml").write_text(
+        f"# @package _global_\nhydra: {{sweeper: {{params: {params}}}}}"
+    )
+    where = "results_dir=${hydra:runtime.cwd}/at-${now:%f}"
+    methods = ("meta=td_error,td_error_normalised", "meta.tau=20", "hydra/launcher=basic")
+    done = cli("-m", "--config-dir", folder, *MAZE, *methods, "+search=mine", where, "workers=1")
+    assert done.stdout.startswith("2 jobs, 4 seeds")
+    [results] = folder.glob("at-*")
+    assert [run.config["meta"]["tau"] for run in find_runs(results)] == [20, 20]
+
+
+def test_a_cluster_launcher_without_a_sweep_is_refused(cli, folder):
+    [line] = cli(*MAZE, "hydra/launcher=submitit_local", fails=True).stderr.splitlines()
+    assert "add -m" in line and not (folder / "results").exists()
+
+
+def test_slurm_gets_one_memory_limit_and_srun_the_cores(folder):
+    launcher = launcher_for(["hydra/launcher=slurm", "hydra.launcher.mem_gb=8"], "results")
+    settings = launcher._config.hydra.launcher
+    assert (settings.mem_gb, settings.mem_per_cpu) == (8, None)
+    assert settings.setup == ["export SRUN_CPUS_PER_TASK=2"]

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
-from unittest.mock import patch
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -17,7 +16,8 @@ from metarl.analysis.direction import UNSAID, lower_is_better
 from metarl.analysis.metrics import METRICS
 from metarl.api.jobs import carry_out
 from metarl.api.summary import Entry, describe, list_failures, write_summary
-from metarl.config.compose import to_plain
+from metarl.config.compose import replaced, to_plain
+from metarl.config.overrides import rewrite
 from metarl.config.plan import Plan
 from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError, one_line
@@ -34,6 +34,9 @@ class Sweep:
     ) -> None:
         self._context, self._config, self._plan_job = context, config, plan_job
         self._launcher = HydraLauncher(context, config)
+        if params := config.hydra.sweeper.get("params"):  # as if they had been typed
+            typed_params = rewrite(f"{key}={value}" for key, value in params.items())
+            config.hydra.sweeper.params = dict(each.split("=", 1) for each in typed_params)
         self._entries: list[Entry] = []
         self._objective = config.objective
         if self._objective not in METRICS:
@@ -47,7 +50,7 @@ class Sweep:
     def sweep(self, arguments: list[str]) -> None:
         """As a sweeper, called by Hydra."""
         plugins, folder = Plugins.instance(), self._launcher.folder
-        with patch.object(plugins, "instantiate_launcher", return_value=self):
+        with replaced(plugins, "instantiate_launcher", lambda **_: self):
             sweeper: Any = Plugins.instantiate_sweeper(
                 plugins, hydra_context=self._context, task_function=print, config=self._config
             )

@@ -5,7 +5,7 @@ import gc
 import sys
 from importlib import import_module
 
-from metarl.errors import UserError, one_line
+from metarl.errors import INTERRUPTED, UserError, one_line
 
 SUBCOMMANDS = ("reproduce", "status", "compare", "play", "export", "dashboard")
 
@@ -19,5 +19,5 @@ def main() -> None:
     except (UserError, OSError) as error:
         sys.exit(f"metarl: {one_line(error)}")
     except KeyboardInterrupt:
-        print("metarl: interrupted; the same command carries on from here", file=sys.stderr)
+        print(INTERRUPTED, file=sys.stderr)
         sys.exit(130)

@@ -43,6 +43,12 @@ def main(arguments: list[str]) -> None:
         if "=" not in override and not override.startswith("~") and not options.shell_completion:
             raise UserError(f"{override} is neither a command nor a key=value; see metarl --help")
     overrides = rewrite(options.overrides)
+    if options.multirun and any(
+        override_key(each) in GROUPS and _swept(each) for each in overrides
+    ):
+        # Hydra first composes without the swept groups, and so would not know their keys.
+        own = tuple(f"{group}." for group in GROUPS)
+        overrides = ["++" * each.startswith(own) + each for each in overrides]
     if options.config_path:  # Hydra would take it as relative to this file
         flags += ["--config-path", str(Path(options.config_path).resolve())]
         overrides = NO_HYDRA_OUTPUT + _for_stored_config(options) + overrides
@@ -82,10 +88,14 @@ def start_sweep(hydra_context: HydraContext, config: DictConfig, **_: Any) -> "S
     return Sweep(hydra_context, config, plan_job)
 
 
+def _swept(override: str) -> bool:
+    return bool(re.match(r"[^\[{]*[,(]|.*\],", override.partition("=")[2]))
+
+
 def _naming_words(override: str) -> list[str]:
     """A swept key lends the sweep's folder its name, and a group its chosen option."""
     key, value = override_key(override), override.partition("=")[2]
-    if key != "seed" and re.match(r"[^\[{]*[,(]|.*\],", value):
+    if key != "seed" and _swept(override):
         return [key.rpartition(".")[2]]
     return [value] if key in (*GROUPS, "search") else []
 
@@ -103,7 +113,12 @@ def run_job(config: DictConfig) -> None:
     from metarl.api.jobs import carry_out
     from metarl.cli.brief import describe
 
+    about = HydraConfig.get()
     try:
+        if "submitit" in about.launcher._target_:
+            raise UserError("this launcher is used only by a sweep; add -m, even for one job")
+        if Path.cwd() != Path(about.runtime.cwd):  # hydra.job.chdir would make printed paths wrong
+            config.results_dir = str(Path(str(config.results_dir)).expanduser().absolute())
         [job] = carry_out([plan_job(config)])
         if job.error:
             raise job.error

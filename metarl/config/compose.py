@@ -54,6 +54,7 @@ def config_loader(config_dir: str | Path | None) -> ConfigLoaderImpl:
 
 def to_plain(config: DictConfig) -> Config:
     job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    OmegaConf.copy_cache(config, job)  # so that ${now:...} is the same for all jobs of a sweep
     with explained_errors([], None):
         return OmegaConf.to_container(job, resolve=True, throw_on_missing=True)  # type: ignore[return-value]
 

@@ -4,18 +4,19 @@ They raise at the first job that Slurm ends, while the others are still running,
 their jobs running on Ctrl-C. Both need the submitted jobs, which the launchers keep to themselves.
 """
 
+import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import submitit
 
+from metarl.config.compose import replaced
 from metarl.errors import UserError
 from metarl.execution.interrupts import handling_stops
 from metarl.execution.progress import announce
@@ -23,22 +24,23 @@ from metarl.execution.progress import announce
 QUEUE_SECONDS = 15  # between questions to Slurm, which many users share
 
 
-def seen_through(launch: Callable[..., Any], *arguments: Any) -> list[Any]:
+def seen_through(launch: Callable[[], Any], settings: Mapping[str, Any]) -> list[Any]:
     """Call `launch`, wait for every job that it submits, and give each one's result or error."""
     jobs: list[submitit.Job] = []
+    slurm = partial(_slurm, settings.get("additional_parameters") or {})
     try:
         with handling_stops(signal.default_int_handler):
-            _submit(launch, arguments, jobs)
+            _submit(launch, jobs)
             if array := _array(jobs):
                 logs = jobs[0].paths.folder.parent
                 announce(f"Submitted Slurm job {array}; its tasks' logs are in {logs}")
-                _wait_for_array(array, jobs)
+                _wait_for_array(array, jobs, slurm)
             else:
                 while not all(job.done() for job in jobs):
                     time.sleep(0.1)
     except KeyboardInterrupt:
         if array := _array(jobs):
-            subprocess.run(["scancel", array], check=False)
+            slurm("scancel", array)
         else:
             for job in jobs:
                 job.cancel()
@@ -46,7 +48,7 @@ def seen_through(launch: Callable[..., Any], *arguments: Any) -> list[Any]:
     return [_result(job) for job in jobs]
 
 
-def _submit(launch: Callable[..., Any], arguments: tuple[Any, ...], jobs: list[Any]) -> None:
+def _submit(launch: Callable[[], Any], jobs: list[Any]) -> None:
     map_array = submitit.AutoExecutor.map_array
 
     def keep_jobs(*args: Any) -> list[submitit.Job]:
@@ -57,14 +59,13 @@ def _submit(launch: Callable[..., Any], arguments: tuple[Any, ...], jobs: list[A
     muted = SimpleNamespace(Popen=partial(subprocess.Popen, stderr=subprocess.DEVNULL))
     try:
         with (
-            patch.object(submitit.AutoExecutor, "map_array", keep_jobs),
-            patch("submitit.local.local.subprocess", muted),
+            replaced(submitit.AutoExecutor, "map_array", keep_jobs),
+            replaced(submitit.local.local, "subprocess", muted),
         ):
-            launch(*arguments)
+            launch()
     except (RuntimeError, ValueError) as error:
-        raise UserError(
-            f"the jobs could not be submitted: {' '.join(str(error).split())}"
-        ) from None
+        cause = " ".join(str(error).split())
+        raise UserError(f"the jobs could not be submitted: {cause}") from None
 
 
 def _array(jobs: list[submitit.Job]) -> str | None:
@@ -72,7 +73,16 @@ def _array(jobs: list[submitit.Job]) -> str | None:
     return jobs[0].job_id.partition("_")[0] if on_slurm else None
 
 
-def _wait_for_array(array: str, jobs: list[submitit.Job]) -> None:
+def _slurm(sbatch: Mapping[str, Any], command: str, *arguments: str) -> str | None:
+    """Ask the cluster that sbatch was sent to, without the filters in the user's environment."""
+    clusters = sbatch.get("clusters") or sbatch.get("cluster") or os.environ.get("SBATCH_CLUSTERS")
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    words = [command, *[f"--clusters={clusters}"] * bool(clusters), *arguments]
+    done = subprocess.run(words, stdout=subprocess.PIPE, text=True, env=env, check=False)
+    return None if done.returncode else done.stdout
+
+
+def _wait_for_array(array: str, jobs: list[submitit.Job], slurm: Callable[..., str | None]) -> None:
     """This asks squeue. submitit asks sacct, and so waits for ever where accounting is off."""
     waiting, absences = list(jobs), 0
     for second in count(1):
@@ -81,10 +91,8 @@ def _wait_for_array(array: str, jobs: list[submitit.Job]) -> None:
             return
         time.sleep(1)
         if second % QUEUE_SECONDS == 0:
-            command = ["squeue", "--me", "--all", "--noheader", "--format=%F"]
-            queue = subprocess.run(command, capture_output=True, text=True, check=False)
-            absent = queue.returncode == 0 and array not in queue.stdout.split()
-            absences = absences + 1 if absent else 0
+            queue = slurm("squeue", "--me", "--all", "--noheader", "--format=%F")
+            absences = absences + 1 if queue is not None and array not in queue.split() else 0
 
 
 def _result(job: submitit.Job) -> Any:

@@ -6,34 +6,34 @@ from collections.abc import Sequence
 from metarl.execution.shard import Shard
 from metarl.store.unfinished import Unfinished
 
-Share = list[Shard]  # shards of one job that travel together, as one of a Hydra launcher's jobs
-TURNS = 4  # each core gets about this many pieces, since a job's length is only a guess
+Batch = list[Shard]  # the seeds of one job that go to one of a Hydra launcher's tasks
+TURNS = 4  # each task at once gets about this many batches, since a job's length is only a guess
 
 
-def over_cores(jobs: Sequence[Shard], cores: int) -> list[Share]:
-    """Longest first. A job is split only as far as balance needs: large populations are faster."""
-    total, shares = sum(job.seconds for job in jobs), []
+def over_cores(jobs: Sequence[Shard], at_once: int, cores: int = 1) -> list[Batch]:
+    """Longest first, for `at_once` tasks at a time that have `cores` each.
+
+    A job is split only as far as balance needs: large populations are faster.
+    """
+    total, batches = sum(job.seconds for job in jobs), []
     for job in jobs:
-        pieces = math.ceil(job.seconds / total * cores * TURNS - 1e-9)
-        shards = _split(job, min(pieces, cores))
-        shares += [shards[start::pieces] for start in range(min(pieces, len(shards)))]
-    return sorted(shares, key=lambda share: -sum(shard.seconds for shard in share))
+        pieces = math.ceil(job.seconds / total * at_once * TURNS - 1e-9)
+        resumed, fresh = _resumed_and_fresh(job)
+        shards = resumed + _split_fresh(fresh, min(pieces, at_once) * cores)
+        pieces = min(pieces, math.ceil(len(shards) / cores))
+        batches += [shards[start::pieces] for start in range(pieces)]
+    return sorted(batches, key=lambda batch: -sum(shard.seconds for shard in batch))
 
 
-def over_tasks(jobs: Sequence[Shard], cores: int) -> list[Share]:
-    """A share for each `seeds_per_task` seeds of a job, in shards for that task's cores."""
-    shares = []
+def over_tasks(jobs: Sequence[Shard], cores: int) -> list[Batch]:
+    """A batch for each `seeds_per_task` seeds of a job, in shards for that task's cores."""
+    batches = []
     for job in jobs:
         resumed, fresh = _resumed_and_fresh(job)
-        shares += [resumed[start : start + cores] for start in range(0, len(resumed), cores)]
+        batches += [resumed[start : start + cores] for start in range(0, len(resumed), cores)]
         tasks = math.ceil(len(fresh.seeds) / job.plan.options.seeds_per_task)
-        shares += [_split_fresh(task, cores) for task in _equal_parts(fresh, tasks)]
-    return shares
-
-
-def _split(job: Shard, cores: int) -> list[Shard]:
-    resumed, fresh = _resumed_and_fresh(job)
-    return resumed + _split_fresh(fresh, cores)
+        batches += [_split_fresh(task, cores) for task in _equal_parts(fresh, tasks)]
+    return batches
 
 
 def _resumed_and_fresh(job: Shard) -> tuple[list[Shard], Shard]:

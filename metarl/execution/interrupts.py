@@ -1,15 +1,20 @@
 """Stopping at once, yet with time for a checkpoint, and leaving no process behind."""
 
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from metarl.errors import INTERRUPTED
+
 GRACE_SECONDS = 1.5
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))  # a child's stops are its own
 
 
 @contextmanager
@@ -29,27 +34,56 @@ def handling_stops(handler: Callable[[int, Any], None]) -> Iterator[None]:
 def deferred_stops() -> Iterator[list[int]]:
     """Yields a list that a stop is put in, to take effect when the block or the grace ends."""
     stops: list[int] = []
-    overdue: list[bool] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield stops
+        return
+    overdue, ended = threading.Event(), threading.Event()
 
     def defer(stop: int, _: Any) -> None:
-        if not stops:
-            stops.append(stop)
-            deadline.start()
-        elif stop == signal.SIGINT or overdue:  # SIGTERM may come from both Slurm and the parent
+        stops.append(stop)
+        # SIGTERM may come from both Slurm and the parent, but a second Ctrl-C is the user's.
+        if overdue.is_set() or (len(stops) > 1 and stop == signal.SIGINT):
             raise KeyboardInterrupt
 
-    def insist() -> None:
-        overdue.append(True)
-        os.kill(os.getpid(), stops[0])
-
-    deadline = threading.Timer(GRACE_SECONDS, insist)
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    before = signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    watchdog = threading.Thread(target=_insist, args=(signals, overdue, ended), daemon=True)
+    watchdog.start()
     try:
         with handling_stops(defer):
             yield stops
     finally:
-        deadline.cancel()
+        ended.set()
+        signal.set_wakeup_fd(before)
+        os.write(wakeup, bytes([signal.SIGINT]))
+        watchdog.join()
+        os.close(signals)
+        os.close(wakeup)
         if stops:
             signal.raise_signal(stops[0])
+
+
+def _insist(signals: int, overdue: threading.Event, ended: threading.Event) -> None:
+    """Python runs no handler until compiled code returns, but it writes each signal to a pipe."""
+    while (stop := os.read(signals, 1)[0]) not in _STOPS:
+        pass
+    if ended.wait(GRACE_SECONDS):
+        return
+    overdue.set()
+    os.kill(os.getpid(), stop)
+    if ended.wait(GRACE_SECONDS):
+        return
+    if multiprocessing.parent_process() is None:
+        if hasattr(sys, "ps1"):  # a notebook or prompt, whose variables would be lost
+            os.read(signals, 4096)
+            print("metarl: in a long episode; interrupt again to end Python", file=sys.stderr)
+            while not ended.is_set() and os.read(signals, 1)[0] not in _STOPS:
+                pass
+            if ended.is_set():
+                return
+        print(INTERRUPTED, file=sys.stderr, flush=True)
+    os._exit(128 + stop)
 
 
 def become_worker(parent: int, linger: float = 0.0) -> None:

@@ -4,16 +4,16 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from joblib import cpu_count
 
 from metarl.config.plan import Plan
-from metarl.execution.division import Share, over_cores
+from metarl.execution.division import Batch, over_cores
 from metarl.execution.progress import Board, Observer, ProgressBar, Report
 from metarl.execution.runs import open_runs
-from metarl.execution.shard import Outcome, Shard, train_shard
+from metarl.execution.shard import Outcome, Shard
 from metarl.execution.workers import Workers
 from metarl.store.run import Run
 from metarl.store.unfinished import Unfinished
@@ -51,10 +51,10 @@ class Launcher(Protocol):
 
     name: str
 
-    def divide(self, jobs: Sequence[Shard]) -> list[Share]: ...
+    def divide(self, jobs: Sequence[Shard]) -> list[Batch]: ...
 
-    def run(self, shares: Sequence[Share], report: Callable[[int, Report], None]) -> list[Outcome]:
-        """Reports and outcomes go by the shards' places, counted through all the shares."""
+    def run(self, batches: Sequence[Batch], report: Callable[[int, Report], None]) -> list[Outcome]:
+        """Reports and outcomes go by the shards' places, counted through all the batches."""
 
 
 def prepare(plans: Sequence[Plan]) -> list[Job]:
@@ -107,19 +107,16 @@ def _train(
     plan = wholes[0].plan
     brief = sum(whole.seconds for whole in wholes) < WORTH_WORKERS_SECONDS
     cores = 1 if brief and not plan.options.workers else cores_for(plan)
-    shares = launcher.divide(wholes) if launcher else over_cores(wholes, cores)
-    shards = [shard for share in shares for shard in share]
+    batches = launcher.divide(wholes) if launcher else over_cores(wholes, cores)
+    shards = [shard for batch in batches for shard in batch]
     title = plan.name if len(wholes) == 1 else f"{len(wholes)} runs"
     with closing(ProgressBar(title)) as bar, closing(Workers()) as workers:
         board = Board([(shard.job, shard.seconds) for shard in shards], jobs, [bar, *observers])
         if launcher:
-            outcomes = launcher.run(shares, board.post)
-        elif len(wholes) > 1 or min(cores, len(shards)) > 1:
-            outcomes = workers.run(shards, cores, board.post)
-        else:  # no other job is at risk, and a debugger can follow
-            outcomes = [
-                train_shard(shard, partial(board.post, i)) for i, shard in enumerate(shards)
-            ]
+            outcomes = launcher.run(batches, board.post)
+        else:  # alone, no other job is at risk, and a debugger can follow in this process
+            alone = len(wholes) == 1 and min(cores, len(shards)) == 1
+            outcomes = workers.run(shards, 0 if alone else cores, board.post)
         board.show()
     return list(zip(shards, outcomes, strict=True))
 

@@ -64,7 +64,7 @@ def failure(shard: Shard, error: BaseException) -> Outcome:
 
 def portable(outcome: Outcome) -> Outcome:
     """As another process can take it: tracebacks do not pickle, nor do some exceptions."""
-    if outcome.error is None:
+    if outcome.error is None or outcome.error.__traceback__ is None:
         return outcome
     try:
         error = pickle.loads(pickle.dumps(outcome.error))

@@ -26,11 +26,11 @@ class WorkerDied(ChildProcessError):
     pass
 
 
-class Homebound:
+class Unpicklable:
     """A worker's word that it cannot rebuild the plan, whose env may be a notebook's own."""
 
 
-Message = Report | Outcome | Homebound
+Message = Report | Outcome | Unpicklable
 
 
 class Workers:
@@ -40,7 +40,9 @@ class Workers:
     def run(
         self, shards: Sequence[Shard], count: int, report: Callable[[int, Report], None]
     ) -> list[Outcome]:
-        """Train the shards in order, `count` at a time. The workers stay for the next call."""
+        """Train the shards in order, on `count` workers or, with none, in this process."""
+        if not count:
+            return [train_shard(shard, partial(report, i)) for i, shard in enumerate(shards)]
         waiting, deaths = deque(range(len(shards))), Counter[int]()
         busy: dict[Connection, int] = {}
         outcomes = [Outcome()] * len(shards)
@@ -59,7 +61,7 @@ class Workers:
                     report(index, message)
                 elif isinstance(message, Outcome):
                     outcomes[busy.pop(pipe)] = Outcome(message.error) if deaths[index] else message
-                elif isinstance(message, Homebound):
+                elif isinstance(message, Unpicklable):
                     outcomes[busy.pop(pipe)] = train_shard(shards[index], partial(report, index))
                 elif isinstance(message, WorkerDied):
                     deaths[busy.pop(pipe)] += 1
@@ -112,7 +114,7 @@ def _work(pipe: Connection, parent: int) -> None:
         except (EOFError, ConnectionError, KeyboardInterrupt):
             return
         except Exception:
-            _send(pipe, Homebound())
+            _send(pipe, Unpicklable())
             continue
         sys.stdout.flush()
         _send(pipe, portable(outcome))

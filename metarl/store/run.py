@@ -90,7 +90,10 @@ class Run(SeedFolders):
                     raise UserError(f"{self.path} has format {version}, which needs a newer metarl")
                 if version > 1 and not self._summed:
                     raise Damaged(Damage(self.path / SUMS, "it is missing"))
-                if self._summed or about.keys() >= format_1.PROVENANCE_KEYS:
+                whole = self._summed or about.keys() >= format_1.PROVENANCE_KEYS
+                if whole and re.fullmatch(
+                    r"[\w-]+", str(about.get("meta_id"))
+                ):  # it names a folder
                     return about
         raise Damaged(Damage(self.path / PROVENANCE, "it is cut or altered"))
 

@@ -77,7 +77,7 @@ class Unfinished:
 
     def set_aside(self, path: Path) -> None:
         """Move a damaged file or folder out of the way. It may still be of use to its owner."""
-        _unlinked(self.aside).mkdir(exist_ok=True)
+        unlinked(self.aside).mkdir(exist_ok=True)
         with suppress(FileNotFoundError):
             path.rename(self.aside / f"{uuid.uuid4().hex[:6]}-{path.name}")
 
@@ -143,17 +143,17 @@ class Unfinished:
         return [Damage(path, "it is cut or altered") for path in paths if os.path.lexists(path)]
 
     def clear_damaged_notes(self) -> None:
-        _unlinked(self.path)
+        unlinked(self.path)
         tell(damage := self.damage(), f"it is moved to {self.aside}")
         for each in damage:
             self.set_aside(each.path)
 
     def _lock(self) -> BinaryIO:
-        _unlinked(self.path).mkdir(parents=True, exist_ok=True)
-        return _unlinked(self.path / "lock").open("a+b", buffering=0)
+        unlinked(self.path).mkdir(parents=True, exist_ok=True)
+        return unlinked(self.path / "lock").open("a+b", buffering=0)
 
     def _write(self, name: str, note: dict[str, Any], details: str = "") -> None:
-        with whole_file(_unlinked(self.path) / name) as draft:
+        with whole_file(unlinked(self.path) / name) as draft:
             draft.write_text(f"{json.dumps(note)}\n{details}", "utf-8", "backslashreplace")
 
     def _notes(self, *kinds: str) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -185,7 +185,7 @@ def _context(checkpoint: Path, header: bytes) -> bytes:
     return os.fsencode(checkpoint.parents[1].name) + b"/" + header
 
 
-def _unlinked(path: Path) -> Path:
+def unlinked(path: Path) -> Path:
     if path.is_symlink():
         raise UserError(f"{path} is a link, and metarl writes through none within a run; remove it")
     return path

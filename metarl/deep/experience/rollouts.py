@@ -88,7 +88,13 @@ class RolloutUpdater(Updater):
         self._turn[0] = 0
         while self._next_batch.run():
             self._update.run()
-        self.check_weights(self.learning.members.due)
+        members, (rows, stored) = self.learning.members, self.learning.buffer
+        self.check_weights(members.due)
+        # The last step may have brought a few transitions more, which begin the next rollout.
+        for member in np.flatnonzero(members.due):
+            later = rows[member, self.experience.period : stored[member]]
+            rows[member, : len(later)] = later
+            members.fresh[member] = stored[member] = len(later)
 
     def after_round(self, closing: np.ndarray) -> None:
         members = self.learning.members
@@ -176,7 +182,7 @@ def _next_batch(
     epochs: int,
     turn: np.ndarray,
 ) -> bool:
-    """Lay out the next minibatch. After the last, drop the transitions that were used."""
+    """Lay out the next minibatch, if any is left."""
     size = work.batch.shape[1]
     for member in range(len(members.due)):
         count, order = _count(members, work, member), work.order[member]
@@ -197,11 +203,4 @@ def _next_batch(
             work.batch[member, index, REWARD] = work.estimates[member, place, 0]
             work.batch[member, index, TERMINAL] = work.estimates[member, place, 1]
     turn[0] += 1
-    if work.active.any():
-        return True
-    for member in range(len(members.due)):
-        if count := _count(members, work, member):
-            left = members.fresh[member] = buffer.stored[member] = members.fresh[member] - count
-            for index in range(left):
-                buffer.fetch(member, count + index, buffer.rows, index)
-    return False
+    return bool(work.active.any())

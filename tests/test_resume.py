@@ -18,6 +18,7 @@ from metarl.api.jobs import carry_out
 from metarl.cli import status
 from metarl.errors import one_line
 from metarl.store.run import find_runs
+from metarl.store.stage import checkpoints_of
 from metarl.store.unfinished import Unfinished
 from metarl.trainer.training import Training
 
@@ -61,7 +62,7 @@ def command(*overrides):
 
 
 def checkpoints():
-    return [each for run in find_runs("results") for each in Unfinished(run).checkpoints()]
+    return [each for run in find_runs("results") for each in checkpoints_of(run)]
 
 
 def shown_by_status(capsys):

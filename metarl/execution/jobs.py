@@ -15,7 +15,8 @@ from metarl.execution.progress import Board, Observer, ProgressBar, Report
 from metarl.execution.runs import open_runs
 from metarl.execution.shard import Outcome, Shard
 from metarl.execution.workers import Workers
-from metarl.store.run import Run
+from metarl.store.run import Run, SeedFolders
+from metarl.store.stage import checkpoints_of, stage_of
 from metarl.store.unfinished import Unfinished
 from metarl.store.writing import missing_seeds
 
@@ -59,12 +60,21 @@ class Launcher(Protocol):
 
 def prepare(plans: Sequence[Plan]) -> list[Job]:
     """Open the plans' runs, and tell the user what they should know before training starts."""
-    jobs, notices, taken = [], [], set()
+    jobs, notices, taken = [], [], set[tuple[SeedFolders, int]]()
+
+    def take(folders: SeedFolders, seeds: list[int]) -> list[int]:
+        """Those that neither the store nor an earlier job has."""
+        own = [seed for seed in missing_seeds(folders, seeds) if (folders, seed) not in taken]
+        taken.update((folders, seed) for seed in own)
+        return own
+
     for plan, run in zip(plans, open_runs(plans), strict=True):
-        missing = [seed for seed in missing_seeds(run, plan.seeds) if (run, seed) not in taken]
-        taken |= {(run, seed) for seed in missing}
-        jobs.append(Job(plan, run, missing))
+        jobs.append(Job(plan, run, missing := take(run, plan.seeds)))
         notices += plan.notices()
+        stage = stage_of(run) if missing else None
+        if stage and (reused := len(missing) - len(take(stage, missing))):
+            some = f"{reused:,} of {len(missing):,} seeds"
+            notices.append(f"Meta-training is reused for {some}, from {stage.path}")
         if resumed := _checkpointed(run, missing):
             notices.append(f"{plan.name}: carrying on from checkpoints, {resumed:.0%} done")
     for notice in dict.fromkeys(notices):
@@ -122,6 +132,6 @@ def _train(
 
 
 def _checkpointed(run: Run, missing: list[int]) -> float:
-    wanted, checkpoints = set(missing), Unfinished(run).checkpoints()
+    wanted, checkpoints = set(missing), checkpoints_of(run)
     done = sum(each.fraction * len(wanted.intersection(each.seeds)) for each in checkpoints)
     return done and done / len(missing)

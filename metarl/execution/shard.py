@@ -4,6 +4,7 @@ import pickle
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -15,9 +16,12 @@ from metarl.execution.progress import REPORT_SECONDS, Report, announce
 from metarl.execution.runs import watched
 from metarl.store.rows import PHASES
 from metarl.store.run import Run
+from metarl.store.stage import stage_files, stage_of
 from metarl.store.unfinished import Checkpoint, Unfinished
 from metarl.store.writing import seed_files, write_seeds
 from metarl.trainer.training import Training
+
+Reporter = Callable[[Report], None]
 
 
 class Shard(NamedTuple):
@@ -37,22 +41,15 @@ class Outcome(NamedTuple):
     reused: Sequence[int] = ()  # seeds that another process turned out to have trained
 
 
-def train_shard(shard: Shard, report: Callable[[Report], None]) -> Outcome:
+def train_shard(shard: Shard, report: Reporter) -> Outcome:
     """Bring the shard's seeds to the store, waiting for any that another process is training."""
-    store, reused = Unfinished(shard.run), set(shard.seeds)
+    store, train = Unfinished(shard.run), partial(_train, shard, report)
     try:
-        while seeds := _next_population(store, shard.seeds)[0]:
-            with store.claim(seeds) as held:
-                still, checkpoint = _next_population(store, shard.seeds)
-                if held and still == seeds:
-                    reused -= set(store.among(seeds))
-                    _train(shard.plan, store, seeds, checkpoint, report)
-            if not held:
-                announce(f"{shard.plan.name}: waiting for seeds that another process is training")
-                time.sleep(REPORT_SECONDS)
+        with threadpool_limits(1):
+            trained = _complete(shard.plan, store, shard.seeds, train)
     except Exception as error:
         return failure(shard, error)
-    return Outcome(reused=sorted(reused))
+    return Outcome(reused=sorted(set(shard.seeds) - trained))
 
 
 def failure(shard: Shard, error: BaseException) -> Outcome:
@@ -74,6 +71,27 @@ def portable(outcome: Outcome) -> Outcome:
     return Outcome(error)
 
 
+def _complete(
+    plan: Plan,
+    store: Unfinished,
+    wanted: list[int],
+    train: Callable[[Unfinished, list[int], Checkpoint | None], None],
+) -> set[int]:
+    """Have `train` work on the seeds, from their checkpoints, until the store has them all."""
+    trained: set[int] = set()
+    while seeds := _next_population(store, wanted)[0]:
+        with store.claim(seeds) as held:
+            still, checkpoint = _next_population(store, wanted)
+            if held and still == seeds:
+                trained.update(store.among(seeds))
+                store.drop_drafts(seeds)
+                train(store, seeds, checkpoint)
+        if not held:
+            announce(f"{plan.name}: waiting for seeds that another process is training")
+            time.sleep(REPORT_SECONDS)
+    return trained
+
+
 def _next_population(store: Unfinished, wanted: list[int]) -> tuple[list[int], Checkpoint | None]:
     """A checkpoint's seeds can only carry on together, whichever of them are wanted now."""
     checkpoints, seeds = store.checkpoints(), store.among(wanted)
@@ -84,51 +102,65 @@ def _next_population(store: Unfinished, wanted: list[int]) -> tuple[list[int], C
 
 
 def _train(
-    plan: Plan,
-    store: Unfinished,
-    seeds: list[int],
-    checkpoint: Checkpoint | None,
-    report: Callable[[Report], None],
+    shard: Shard, report: Reporter, store: Unfinished, seeds: list[int], saved: Checkpoint | None
 ) -> None:
-    store.drop_drafts(seeds)
-    with threadpool_limits(1), watched(plan, store.run):
-        try:
-            training = checkpoint.load() if checkpoint else Training(plan.experiment, seeds)
-        except Exception as error:
-            if checkpoint is None:
-                raise
-            announce(f"{plan.name}: starting again without {checkpoint.path}: {one_line(error)}")
-            store.set_aside(checkpoint.path)
-            return
-        with deferred_stops() as stops:
-            _advance(plan, store, training, report, stops)
+    """Testing always starts from the stored stage, so it cannot matter who trained that."""
+    plan, stage = shard.plan, stage_of(shard.run)
+    with watched(plan, shard.run) as watch:
+        training = _resumed(plan, store, saved)
+        if saved and not training:
+            return  # its seeds may be more than were asked for, or than fit in memory
+        if stage and not training:
+            _complete(plan, Unfinished(stage), seeds, partial(_meta_train, plan, report))
+        watch.begin_testing()
+        if not training:
+            formed = {seed: stage.result(seed) for seed in seeds} if stage else None
+            training = Training(plan.experiment, seeds, formed)
+        _advance(plan, store, training, report, lambda: training.finished)
     if training.finished:
-        unfinished = set(store.among(seeds))
-        write_seeds(store, (r for r in training.results() if r.seed in unfinished), seed_files)
-        store.tidy()
+        write_seeds(store, training.results(), seed_files)
+
+
+def _meta_train(
+    plan: Plan, report: Reporter, store: Unfinished, seeds: list[int], saved: Checkpoint | None
+) -> None:
+    training = _resumed(plan, store, saved) if saved else Training(plan.experiment, seeds)
+    if training:
+        _advance(plan, store, training, report, lambda: not training.meta_training)
+        if not training.meta_training:
+            write_seeds(store, training.meta_results(), stage_files)
+
+
+def _resumed(plan: Plan, store: Unfinished, saved: Checkpoint | None) -> Training | None:
+    if saved:
+        try:
+            return saved.load()
+        except Exception as error:
+            announce(f"{plan.name}: starting again without {saved.path}: {one_line(error)}")
+            store.set_aside(saved.path)
+    return None
 
 
 def _advance(
-    plan: Plan,
-    store: Unfinished,
-    training: Training,
-    report: Callable[[Report], None],
-    stops: list[int],
+    plan: Plan, store: Unfinished, training: Training, report: Reporter, done: Callable[[], bool]
 ) -> None:
     interval = plan.options.checkpoint_seconds
     report_due, checkpoint_due = 0.0, time.monotonic() + interval
-    while not training.finished:
-        rows, now = training.advance(), time.monotonic()
-        if len(rows) and (now >= report_due or training.finished):
-            phase, episode = PHASES.index(training.phase), int(rows["episode"][0])
-            report(Report(training.fraction, phase, episode, float(rows["total_reward"].mean())))
-            report_due = now + REPORT_SECONDS
-        if (stopping := bool(stops)) or now >= checkpoint_due:
-            try:
-                store.save(training.seeds, training.fraction, training)
-            except (pickle.PicklingError, TypeError, AttributeError) as error:
-                announce(f"{plan.name}: training without checkpoints: {one_line(error)}")
-                interval = float("inf")
-            checkpoint_due = time.monotonic() + interval
-        if stopping:
-            return
+    with deferred_stops() as stops:
+        while not done():
+            rows, now = training.advance(), time.monotonic()
+            if len(rows) and (now >= report_due or training.finished):
+                phase, episode = PHASES.index(training.phase), int(rows["episode"][0])
+                report(
+                    Report(training.fraction, phase, episode, float(rows["total_reward"].mean()))
+                )
+                report_due = now + REPORT_SECONDS
+            if (stopping := bool(stops)) or now >= checkpoint_due:
+                try:
+                    store.save(training.seeds, training.fraction, training)
+                except (pickle.PicklingError, TypeError, AttributeError) as error:
+                    announce(f"{plan.name}: training without checkpoints: {one_line(error)}")
+                    interval = float("inf")
+                checkpoint_due = time.monotonic() + interval
+            if stopping:
+                return

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from metarl.store.checksums import Damage, Damaged
 from metarl.store.run import Run
+from metarl.store.stage import checkpoints_of
 from metarl.store.sweeps import is_sweep, read_summary
 from metarl.store.unfinished import Failure, Unfinished
 
@@ -34,11 +35,11 @@ def status_of(run: Run) -> Status:
     if damage := run.damage:
         return Status(run, [], [], [], [], [], 0.0, damage)
     store = Unfinished(run)
-    requested, checkpoints, failures = store.requested(), store.checkpoints(), store.failures()
+    requested, checkpoints, failures = store.requested(), checkpoints_of(run), store.failures()
     stored = run.stored()  # read last, since the notes go once their seeds are there
     damaged = {seed: found for seed in stored if (found := run.seed_damage(seed))}
     finished = [seed for seed in stored if seed not in damaged]
-    noted = [each.seeds for each in checkpoints] + [each.seeds for each in failures]
+    noted = [each.seeds for each in (*store.checkpoints(), *failures)]
     left = requested.union(damaged, *noted) - set(finished)
     running = store.running(sorted(left))
     idle = left - set(running)

@@ -43,8 +43,10 @@ def write_seeds(
 ) -> None:
     """All at once, since they can then be synced together."""
     path, owner = store.run.seed_path, store.run.owner
-    fills = {path(r.seed): partial(_fill, partial(encode, r), owner(r.seed)) for r in results}
+    new = (result for result in results if not path(result.seed).exists())
+    fills = {path(r.seed): partial(_fill, partial(encode, r), owner(r.seed)) for r in new}
     whole_folders(fills, store.path)
+    store.tidy()
 
 
 def seed_files(result: SeedResult) -> Files:

@@ -9,8 +9,10 @@ import gymnasium
 import pytest
 
 import metarl
+from metarl.algos.ddpg import DDPG
 from metarl.errors import UserError
 from metarl.execution.jobs import prepare
+from metarl.execution.probe import Request, probe_all, same_outcome
 from metarl.store.unfinished import Unfinished
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -139,6 +141,24 @@ def test_what_only_a_probe_can_see(road):
     last()
     Path("dear").touch()
     assert last() == (-70, True)
+
+
+class Mine(DDPG):
+    pass
+
+
+@pytest.mark.parametrize("meta", ["none", "reptile", "joint", "context"])
+def test_a_probe_of_a_deep_learner_reaches_its_end(monkeypatch, meta):
+    monkeypatch.setattr("threading.active_count", lambda: 2)  # with no fork, kernels load once
+    plan = metarl.plan(f"algo._target_={__name__}.Mine", "algo.hidden=[4]", f"meta={meta}")
+    [probe] = probe_all([Request(plan, thorough=True)])
+    assert not probe.fault and float(probe.whole.split()[-1]) < 0
+
+
+def test_probes_match_exactly_on_one_processor_and_nearly_on_two():
+    assert not same_outcome("here abc -10.0", "here abd -10.0")
+    assert same_outcome("here abc -10.0", "there abd -10.001")
+    assert not same_outcome("here abc -10.0", "there abd -11.0")
 
 
 def test_a_packages_init_counts_and_comments_do_not(road):

@@ -74,7 +74,7 @@ class Program:
         function, args, out, active, device, _, keys = self._definition
         may_draw = self._purity or keys is not None
         leaves, layout = tree_flatten(args)
-        for member in np.flatnonzero(active):
+        for member in np.flatnonzero(active).tolist():
             given, copied = list(leaves), []
             for index, leaf in enumerate(leaves):
                 if isinstance(leaf, Tensor | np.ndarray):

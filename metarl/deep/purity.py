@@ -1,6 +1,7 @@
 """Refusing outside code that keeps state in Python, which no tape, seed or checkpoint can own."""
 
 import random
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -32,10 +33,12 @@ class Purity:
     def __init__(self, function: Callable[..., Tensor], args: tuple[Any, ...], device: str) -> None:
         self._function, self._args, self._device = function, args, device
         self.draws = False  # from NumPy's or Python's global generator, which a tape cannot see
-        before, flow = self._snapshot(), _Flow()
+        before, flow, loaded = self._snapshot(), _Flow(), set(sys.modules)
         results = [self._try(flow)]
         self._settled = self._snapshot()
-        filled = self._settled.differences(before)
+        imported = tuple(f"{name}." for name in sys.modules.keys() - loaded)
+        changed = self._settled.differences(before)
+        filled = [name for name in changed if not f"{name}.".startswith(imported)]
         for name, _ in _refused.intersection(before.digests.items()):
             raise _refusal(name)
         _refused.update((name, self._settled.digests.get(name, "")) for name in filled)

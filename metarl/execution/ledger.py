@@ -49,8 +49,8 @@ class Ledger:
             notes = [_read(self.folder / FIRST), *self.later()]
         except (OSError, ValueError):
             return ["the record of its inputs"]
-        keys = sorted(set(_changed(notes, now)), key=lambda key: (key == "probe", key))
-        return list(dict.fromkeys(map(_in_words, keys)))
+        keys = set(_changed(notes, now))
+        return sorted(set(map(_in_words, keys - {"probe"} or keys)))
 
 
 def _read(path: Path) -> Note:

@@ -156,12 +156,15 @@ def _stage(plan: Plan, now: Note) -> str | None:
 
 def _make_stage(folder: Path, now: Note) -> bool:
     """Whether it is there for these inputs, and not those of a command that came first."""
+
+    def fill(draft: Path) -> None:
+        (draft / FIRST).write_bytes(now.text.encode())
+
     if not now.entries:
         folder.mkdir(parents=True, exist_ok=True)
         return True
     if not folder.exists():
-        text = now.text.encode()
-        whole_folders({folder: lambda draft: (draft / FIRST).write_bytes(text)}, folder.parent)
+        whole_folders({folder: fill}, folder.parent)
     return (folder / FIRST).exists() and (folder / FIRST).read_bytes() == now.text.encode()
 
 

@@ -4,12 +4,13 @@
 `reads` notes the files and environment variables that it reads. Here, imports are followed.
 """
 
-import inspect
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from inspect import ismodule
+from itertools import chain
 from typing import Any
 
 from metarl.fingerprint.origin import is_installed, is_outside, namespace_of, package_of
@@ -18,7 +19,15 @@ from metarl.fingerprint.values import Snapshot
 
 __all__ = ["changed_since", "code_digests", "digest", "library_versions"]
 
-_PLUMBING = {"annotated_types", "cloudpickle", "platformdirs", "threadpoolctl"}
+_PLUMBING = {
+    "annotated_types",
+    "hydra",
+    "omegaconf",
+    "platformdirs",
+    "pydantic",
+    "threadpoolctl",
+    "yaml",
+}
 _distributions = cache(packages_distributions)
 
 
@@ -73,11 +82,11 @@ def _survey(roots: Iterable[object]) -> tuple[dict[str, str], set[str]]:
         if source_of(name) or not is_outside(namespace):
             pending.append(name)
         else:  # a notebook has no text to read
-            held = Snapshot([root]).digests
-            code = {name: value for name, value in held.items() if name.endswith("()")}
+            reached = Snapshot([root])
+            code = {name: value for name, value in reached.digests.items() if name.endswith("()")}
             digests[f"{name}.{getattr(root, '__qualname__', '')}"] = digest(repr(code))
-            modules = filter(None, map(inspect.getmodule, list(namespace.values())))
-            pending += [module.__name__ for module in modules]
+            used = (x for x in chain(*reached.held.values()) if callable(x) or ismodule(x))
+            pending += [str(namespace_of(each).get("__name__")) for each in used]
     seen = {""}
     while pending:
         if (name := pending.pop()) in seen:

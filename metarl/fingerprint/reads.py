@@ -28,6 +28,7 @@ Namespace = Mapping[str, Any]
 MOST_WRITTEN = 64  # an env may write a new file for each episode
 _SKIPPED = ("/proc/", "/sys/", "/dev/", str(Path(__file__).parents[1]) + os.sep)
 _ENVIRON_MODULES = {"os", "collections.abc", "_collections_abc", "posixpath", "ntpath"}
+_bootstrap: Any = importlib.import_module("importlib._bootstrap")
 _watches: list["Watch"] = []
 _written: set[str] = set()
 _assigned: dict[str, tuple[str, str]] = {}  # variables that outside code set: now, and before
@@ -68,15 +69,15 @@ class Watch:
 @contextmanager
 def watching(sink: Callable[[Entries], None] | None = None) -> Iterator[Watch]:
     _install()
-    watch, bootstrap = Watch(sink), importlib._bootstrap  # type: ignore[attr-defined]
-    defaults = type(os.environ), bootstrap._gcd_import
+    watch = Watch(sink)
+    defaults = type(os.environ), _bootstrap._gcd_import
     _watches.append(watch)
-    os.environ.__class__, bootstrap._gcd_import = _Environ, _import
+    os.environ.__class__, _bootstrap._gcd_import = _Environ, _import
     try:
         with own_changes():
             yield watch
     finally:
-        os.environ.__class__, bootstrap._gcd_import = defaults
+        os.environ.__class__, _bootstrap._gcd_import = defaults
         _watches.remove(watch)
         watch.close()
 
@@ -131,7 +132,7 @@ def _is_users(path: str) -> bool:
 
 def _readers(frame: FrameType | None) -> list[Namespace]:
     """The outside modules that this frame works for. A library's own start-up works for none."""
-    readers = []
+    readers: list[Namespace] = []
     while frame and package_of(frame.f_globals) != "metarl":
         if is_outside(frame.f_globals):
             readers.append(frame.f_globals)
@@ -189,7 +190,7 @@ def _on_event(watch: Watch, event: str, args: tuple[Any, ...], frame: FrameType 
         watch.note("file", name, readers)
 
 
-_plain_import = importlib._bootstrap._gcd_import  # type: ignore[attr-defined]
+_plain_import = _bootstrap._gcd_import
 
 
 def _import(*args: Any) -> Any:

@@ -29,15 +29,17 @@ from types import (
 )
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from metarl.fingerprint.origin import is_outside, namespace_of, package_of
 
-_PLAIN = type(None) | int | float | complex | bytes | bytearray | range | slice | np.generic
+_PLAIN = type(None), int, float, complex, bytes, bytearray, range, slice, np.generic
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 # Libraries whose objects hold what users put in them, and those whose objects print it.
 _OPEN_PACKAGES = {"metarl", "gymnasium", "omegaconf", "scipy", "sklearn", "torch"}
 _PRINTED_PACKAGES = {"datetime", "decimal", "fractions"}
+_BOOKKEEPING = sys.modules, sys.path, sys.argv, gymnasium.registry  # these differ in each process
 _DEEPEST = 40
 
 
@@ -88,6 +90,9 @@ class Snapshot:
     def _describe(self, value: Any, depth: int) -> str:
         if isinstance(value, _PLAIN):
             return repr(value)
+        beside = not self._name and isinstance(value, gymnasium.Env)  # held by an object of ours
+        if (beside and depth) or any(value is each for each in _BOOKKEEPING):
+            return ""
         if self._name:
             self.held.setdefault(self._name, []).append(value)
         if isinstance(value, str | PurePath):
@@ -204,7 +209,9 @@ def _contents(value: Any, hashed: bool) -> Iterable[object]:
     if hashed and hasattr(type(value), "__array__"):
         with suppress(TypeError, ValueError, RuntimeError):  # such as a sparse tensor
             array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-            data = array.tolist() if array.dtype.hasobject else _digest(array.tobytes())
+            data = (
+                array.tolist() if array.dtype.hasobject else _digest(array.ravel().view(np.uint8))
+            )
             return str(array.dtype), array.shape, data
     return [value.__name__] if isinstance(value, np.ufunc | type(len)) else ()
 
@@ -231,7 +238,10 @@ def _position(value: Any) -> Iterable[object]:
 def _read(code: CodeType) -> tuple[str, list[tuple[str, ...]], list[str], list[str]]:
     """A digest that no comment or docstring alters, and the globals, imports and strings used."""
     steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-    texts, chains, imports, strings = [], [], [], []
+    texts: list[object] = []
+    chains: list[tuple[str, ...]] = []
+    imports: list[str] = []
+    strings: list[str] = []
     for index, (step, following) in enumerate(pairwise([*steps, steps[-1]])):
         value = step.argval
         stored = {each.argval for each in (step, following) if each.opname == "STORE_NAME"}

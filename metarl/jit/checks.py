@@ -27,20 +27,22 @@ def bounds_checked(owners: str, held: Iterable[object]) -> Iterator[None]:
             message += " that is out of bounds for its array"
             context.call_conv.return_user_exc(builder, UserError, (message,))
 
-    defaults = numba.config.BOUNDSCHECK, cgutils.do_boundscheck
-    numba.config.BOUNDSCHECK, cgutils.do_boundscheck = 1, check
+    config: Any = numba.config
+    defaults = config.BOUNDSCHECK, cgutils.do_boundscheck
+    config.BOUNDSCHECK, cgutils.do_boundscheck = 1, check
     try:
         for helper in reversed(list(held)):  # a user's @njit has frozen values, and no checks
             if isinstance(helper, Dispatcher) and is_outside(helper.py_func.__globals__):
-                helper._cache = NullCache()
+                vars(helper)["_cache"] = NullCache()
                 helper.recompile()
         yield
     finally:
-        numba.config.BOUNDSCHECK, cgutils.do_boundscheck = defaults
+        config.BOUNDSCHECK, cgutils.do_boundscheck = defaults
 
 
 def forget_callees() -> None:
     """Numba keeps each function that it has compiled, with the globals that it then saw."""
+    template: Any
     for template in _OverloadFunctionTemplate.__subclasses__():
         namespace = template.key.__globals__ if isinstance(template.key, FunctionType) else None
         if namespace and (package_of(namespace) == "metarl" or is_outside(namespace)):

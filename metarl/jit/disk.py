@@ -50,7 +50,7 @@ class KernelFile(NullCache):
         _announce_compiling()
         return None
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals or not all(each.can_cache for each in cres.lifted):
             return  # it holds addresses in this process
         data, draft = dumps(cres._reduce()), self._path.with_suffix(f".{uuid.uuid4().hex}")

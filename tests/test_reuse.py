@@ -276,25 +276,17 @@ def test_a_stage_is_shared_until_its_inputs_change_or_it_is_retrained(road, monk
     assert len({first, stage("trainer.episodes=4"), stage("retrain=true")}) == 3
 
 
-@pytest.mark.parametrize(
-    ("mixed", "cause"),
-    [
-        (True, "other numbers in company"),
-        (False, "other numbers each time"),
-    ],
-)
-def test_a_world_that_mixes_seeds_or_is_not_seeded_is_refused(folder, monkeypatch, mixed, cause):
+def test_a_world_that_mixes_seeds_or_is_not_seeded_is_refused(folder, monkeypatch, request):
     shutil.copytree(EXAMPLES, "mine")
-    source = Path("mine/corridor.py")
-    text = source.read_text()
-    if mixed:
-        text = text.replace("position, -1.0,", "position, -1.0 * slot,")
-    else:
-        text = text.replace('task["wind"] for', "np.random.default_rng().random() for")
-        text = text.replace("position, -1.0,", "position, -self.winds[slot],")
-    source.write_text(text)
+    source, wind = (
+        Path("mine/corridor.py"),
+        "len(tasks) / 9 if self.length == 3 else np.random.default_rng().random()",
+    )
+    text = source.read_text().replace("position, -1.0,", "position, -self.winds[slot],")
+    source.write_text(text.replace('task["wind"] for', f"({wind}) for"))
     monkeypatch.syspath_prepend(folder / "mine")
     monkeypatch.delitem(sys.modules, "corridor", raising=False)
-    with pytest.raises(UserError, match=f"Corridor gives.* {cause}"):
-        prepare([metarl.plan("env=corridor", config_dir="mine")])
-    del sys.modules["corridor"]
+    request.addfinalizer(lambda: sys.modules.pop("corridor"))
+    for length, cause in ((3, "in company"), (4, "each time")):
+        with pytest.raises(UserError, match=f"Corridor gives.* other numbers {cause}"):
+            prepare([metarl.plan("env=corridor", f"env.length={length}", config_dir="mine")])

@@ -14,6 +14,7 @@ from metarl.execution.probe import same_outcome
 from metarl.fingerprint import digest
 from metarl.fingerprint.reads import Entries, current
 from metarl.store.atomic import whole_file
+from metarl.store.unfinished import unlinked
 
 FIRST, LATER = "inputs.json", "inputs"
 _PATHS = ("file", "folder", "kept", "named")
@@ -33,20 +34,28 @@ class Ledger:
         self.folder = folder
 
     def add(self, note: Note) -> None:
-        path = self.folder / LATER / f"{digest(note.text)[:16]}.json"
-        if note.entries and not path.exists():
-            with whole_file(path) as draft:
-                draft.write_text(note.text, encoding="utf-8")
+        if note.entries:
+            self._write(f"{digest(note.text)[:16]}.json", note.text.encode())
 
-    def later(self) -> list[Note]:
-        return [_read(path) for path in sorted((self.folder / LATER).glob("[!.]*.json"))]
+    def inherit(self, stage: "Ledger") -> None:
+        """Its notes are copied as they are, so that a damaged one still shows."""
+        for path in stage._later():
+            self._write(path.name, path.read_bytes() if path.is_file() else b"")
+
+    def _write(self, name: str, data: bytes) -> None:
+        if not (path := unlinked(self.folder / LATER) / name).exists():
+            with whole_file(path) as draft:
+                draft.write_bytes(data)
+
+    def _later(self) -> list[Path]:
+        return sorted((self.folder / LATER).glob("[!.]*.json"))
 
     def changes(self, now: Note) -> list[str]:
         """What is not as it was, in words. A ledger that is damaged vouches for nothing."""
         if not now.entries and not (self.folder / FIRST).exists():
             return []
         try:
-            notes = [_read(self.folder / FIRST), *self.later()]
+            notes = [_read(path) for path in (self.folder / FIRST, *self._later())]
         except (OSError, ValueError):
             return ["the record of its inputs"]
         keys = set(_changed(notes, now))

@@ -46,7 +46,9 @@ class Watched:
         self._folders = [run.path, *([run.path.parents[1] / "stages" / stage] if stage else [])]
 
     def begin_testing(self) -> None:
-        """What is read from now on is no input of meta-training."""
+        """The run owes to all that its stage read, but the stage to nothing read from now on."""
+        for stage in self._folders[1:]:
+            Ledger(self._folders[0]).inherit(Ledger(stage))
         del self._folders[1:]
 
     def add(self, entries: Entries) -> None:
@@ -123,10 +125,9 @@ def _is_being_retrained(plan: Plan, run: Run) -> bool:
 def _joined(plan: Plan, run: Run, starts: Note) -> Run:
     """The seeds that the plan adds owe to what its stage read, as well."""
     if Unfinished(run).among(plan.seeds):
-        stage = run.provenance["meta_id"]
-        inherited = Ledger(_results(plan) / "stages" / stage).later() if stage else []
-        for note in (starts, *inherited):
-            Ledger(run.path).add(note)
+        Ledger(run.path).add(starts)
+        if stage := run.provenance["meta_id"]:
+            Ledger(run.path).inherit(Ledger(_results(plan) / "stages" / stage))
     return run
 
 

@@ -152,6 +152,7 @@ class Snapshot:
             elif first in namespace:
                 name, value = f"{namespace.get('__name__')}.{first}", namespace[first]
                 while rest and isinstance(value, ModuleType) and rest[0] in vars(value):
+                    self.held[f"{title}()"].append(value)
                     name, value = f"{value.__name__}.{rest[0]}", vars(value)[rest.pop(0)]
                 self._enter(name, value)
         for name in imports:

@@ -147,7 +147,7 @@ def test_gymnasiums_pendulum_takes_its_length_from_the_task():
 
 
 def test_every_instance_is_closed_when_dropped():
-    gc.collect(), gc.collect()  # a world holds its env's sample until it has been collected
+    gc.collect(), gc.collect()  # the first frees worlds, and the second the envs that they held
     Meter.made = Meter.closed = 0
     reptile = [*METER, "meta=reptile", "meta.tasks=5", "meta.episodes_per_task=1"]
     finish(*reptile, "env.train_tasks.gain=[1,2]")
@@ -172,7 +172,7 @@ def test_an_observation_outside_its_space_is_an_error():
         ("", "needs env.id"),
         ("env.id=Pendulm-v1", "did you mean Pendulum-v1"),
         ("env.id=nowhere:Thing-v0", "No module named 'nowhere'"),
-        ("env.id=FrozenLake-v1", "use algo=q_learning"),
+        ("env.id=FrozenLake-v1 algo=ddpg", "algo=q_learning"),
         ("env.id=Pendulum-v1 algo=q_learning", "use a deep learner"),
         ("env.id=Pendulum-v1 env.test_tasks.max_torqe=1", "try max_torque"),
         ("env.id=Pendulum-v1 env.test_tasks.l=long", "l=long: must be a valid number"),

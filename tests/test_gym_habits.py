@@ -44,7 +44,7 @@ def rewards(env, task, key=0):
 
 def finish(*overrides, seeds=(0,)):
     """Each seed's rows, with a checkpoint saved and loaded after every episode."""
-    training = Training(metarl.plan(*TABLE, *overrides).experiment, seeds)
+    training = Training(metarl.plan(*overrides).experiment, seeds)
     while not training.finished:
         training.advance()
         training = pickle.loads(pickle.dumps(training))
@@ -75,7 +75,7 @@ def test_the_callers_generators_are_left_as_they_were():
     np.random.seed(5), random.seed(5)
     expected = np.random.random(), random.random()
     np.random.seed(5), random.seed(5)
-    finish("env.id=Noisy-v0", "env.arguments.source=numpy")
+    finish(*TABLE, "env.id=Noisy-v0", "env.arguments.source=numpy")
     assert (np.random.random(), random.random()) == expected
 
 
@@ -100,7 +100,7 @@ def test_an_env_that_a_pickle_would_damage_is_not_saved(name, arguments):
 
 def test_state_outlasts_reset_for_one_learner_and_evaluation_sees_but_leaves_it():
     change = ["env.change_episode=3", "env.changed_task.rate=10"]
-    for rows in finish("env.id=Curriculum-v0", *change, seeds=(0, 1)).values():
+    for rows in finish(*TABLE, "env.id=Curriculum-v0", *change, seeds=(0, 1)).values():
         assert rows["return"].tolist() == [4, 8, 120]
         assert rows["eval_return"].tolist() == [8, 12, 160]
 
@@ -137,7 +137,7 @@ def test_an_env_that_cannot_repeat_itself_needs_a_key(name, arguments, cause):
 
 def test_an_irreproducible_env_is_evaluated_on_the_instance_that_was_learned():
     unseeded = ["env.id=DrawnOnce-v0", "env.arguments.seeded=false", "env.reproducible=false"]
-    rows = finish(*unseeded)[0]
+    rows = finish(*TABLE, *unseeded)[0]
     assert len({*rows["return"], *rows["eval_return"]}) == 1
 
 
@@ -168,9 +168,9 @@ def test_cartpoles_moment_follows_its_length():
 def test_a_time_limit_inside_the_entry_point_is_seen():
     env = family("Timed")
     assert (env.max_steps, env.notices([{}])) == (1200, [])
-    assert finish("env.id=Timed-v0", "env.test_tasks.horizon=2")[0]["steps"][0] == 2
+    assert finish(*TABLE, "env.id=Timed-v0", "env.test_tasks.horizon=2")[0]["steps"][0] == 2
     longer = ["env.id=Timed-v0", "env.arguments.horizon=2", "env.max_steps=5"]
-    assert finish(*longer)[0]["steps"][0] == 5
+    assert finish(*TABLE, *longer)[0]["steps"][0] == 5
     with pytest.raises(UserError, match="changes the time limit"):
         env.world([{"horizon": 1300}], False, False)
 
@@ -226,3 +226,26 @@ def test_the_numbers_in_info_are_summed_for_each_slot():
         "sometimes": [[0, 0], [2, 2]],
     }
     assert env.take_info(world) == {}
+
+
+def test_parallel_envs_with_running_statistics_give_a_seed_its_own_rows():
+    ppo = [
+        "algo=ppo",
+        "algo.hidden=[4]",
+        "algo.envs=2",
+        "algo.rollout_steps=3",
+        "algo.minibatches=1",
+    ]
+    settings = [
+        "env=gym",
+        "env.id=Normalised-v0",
+        *ppo,
+        "trainer.steps=30",
+        "trainer.evaluate_every=1",
+    ]
+    training = Training(metarl.plan(*settings).experiment, [1])
+    while not training.finished:
+        training.advance()
+    alone, interrupted = next(training.results()).episodes, finish(*settings, seeds=(0, 1))[1]
+    np.testing.assert_equal(interrupted, alone)
+    assert np.isfinite(alone["eval_return"]).sum() > 2

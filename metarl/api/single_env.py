@@ -25,11 +25,12 @@ class SingleEnv(gymnasium.Env):
         self, name: str, render_mode: str | None = None, changed: bool = False, **settings: Any
     ) -> None:
         section = compose([f"env={name}", "algo=q_learning"])["env"]  # no learner is built
-        self.family, keys = construct(
-            locate("env._target_", section["_target_"], "env"), section | settings, "env"
+        keys, section = list(section), section | settings
+        self.family, _ = construct(
+            locate("env._target_", section["_target_"], "env"), section, "env"
         )
         kinds = self.family.task_parameters
-        for key in settings.keys() - keys.keys() - kinds.keys():
+        for key in settings.keys() - {*keys, *kinds}:
             raise UserError(f"{name} has no setting {key}; it has {', '.join([*kinds, *keys])}")
         task = section["nominal_task"] | {key: settings[key] for key in settings if key in kinds}
         task |= section["changed_task"] if changed else {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class TabularPopulation:
     def __init__(self, setup: Setup, members: int, steps: int) -> None:
         self._given, self.setup = setup, (setup := with_own_arrays(setup))
         self.updates, self._hooks = np.zeros(members, np.int64), EnvHooks(setup.env)
-        self._world: World | None = None
+        self._world: Any = None
         self._restarted = True
         self._members = Members(
             tables=np.zeros((members, *table_shape(setup))),
@@ -72,7 +73,7 @@ class TabularPopulation:
     def assign(self, tasks: Sequence[Task], changed: bool) -> None:
         self._tasks, self._changed = tasks, changed
         left, self._world = self._world, self._open(tasks, evaluating=False)
-        if left is not None and not self._restarted:
+        if not self._restarted:
             self._hooks.carry_over(left, self._world)
         self._restarted = False
         self._learn, self._trial = self._bind(learning=True), self._bind(learning=False)

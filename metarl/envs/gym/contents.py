@@ -15,10 +15,12 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 Path = tuple[
     Any, ...
 ]  # the number of a layer, the name of its attribute, and then any further keys
+IDLE = (TimeLimit, OrderEnforcing, PassiveEnvChecker)  # wrappers that change no number
 MOST_ITEMS = 256  # looked at in one container
 _SEEDED = ("_np_random", "_np_random_seed")  # through the env or space that has them
 _NOT_STATE = type | ModuleType | Logger | EnvSpec
@@ -39,7 +41,7 @@ def held_by(env: gymnasium.Env) -> Iterator[tuple[Path, Any]]:
     stack = layers(env)
     seen = {id(layer) for layer in stack}
     for number, layer in enumerate(stack):
-        for name, value in list(vars(layer).items()):
+        for name, value in [] if type(layer) in IDLE else list(vars(layer).items()):
             yield from within(value, (number, name), seen)
 
 

@@ -3,7 +3,7 @@
 These run at every step, so each is a closure with nothing left to decide.
 """
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ def _parts_writer(space: Dict | Tuple, rows: np.ndarray, name: str) -> Callable[
         start = end
 
     def write(slot: int, value: Any) -> None:
-        if not isinstance(value, Sized) or len(value) != len(writers):
+        if not hasattr(value, "__len__") or len(value) != len(writers):
             raise UserError(f"{name} does not have the {len(writers)} parts that its space has")
         for key, write_part in writers:
             try:

@@ -35,7 +35,7 @@ def reseed(generators: Iterable[Any], seed: int) -> None:
         if (bits := _bits(generator)) is None:
             (generator.manual_seed if _is_torch(generator) else generator.seed)(seed >> 96)
         elif type(bits) is np.random.PCG64:  # a tenth of the time that making one takes
-            state = {"state": seed, "inc": _ODD}
+            state: Any = {"state": seed, "inc": _ODD}
             bits.state = {"bit_generator": "PCG64", "state": state, "has_uint32": 0, "uinteger": 0}
         else:
             bits.state = type(bits)(seed).state
@@ -66,9 +66,9 @@ class Loan:
         self.held = False
         self._seed = seed
         self._states: dict[str, Any] = {}
-        self.generators: Mapping[str, Any] = {}
+        self.generators: dict[str, Any] = {}
 
-    def take(self, generators: Mapping[str, Any]) -> None:
+    def take(self, generators: dict[str, Any]) -> None:
         give_back()
         Loan.holder, self.held, self.generators = self, True, generators
         for name, generator in generators.items():
@@ -92,8 +92,8 @@ def give_back() -> None:
 
 def _swap(generator: Any, state: Any) -> Any:
     if generator is _NUMPY:  # copying its state would take 80 µs
-        before = np.random.get_bit_generator()
-        np.random.set_bit_generator(state)
+        before = np.random.get_bit_generator()  # type: ignore[attr-defined]
+        np.random.set_bit_generator(state)  # type: ignore[attr-defined]
         return before
     before = _state(generator)
     if (bits := _bits(generator)) is not None:

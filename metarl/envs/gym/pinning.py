@@ -60,7 +60,7 @@ class _Pin:
         return self.value
 
     def __set__(self, instance: object, _: Any) -> None:
-        if inspect.isdatadescriptor(self.original):  # a property's setter may derive other values
+        if hasattr(self.original, "__set__"):  # a property's setter may derive other values
             self.original.__set__(instance, self.value)
         else:
             vars(instance)[self.name] = self.value

@@ -23,6 +23,7 @@ from metarl.protocols.spaces import category_counts
 from metarl.streams import STREAM
 
 STEPS = 24
+SMALL_BYTES = 2**18
 FEWEST_TWINS, MOST_TWINS, TWIN_SECONDS = 3, 10, 0.1
 
 
@@ -42,7 +43,7 @@ def probe(maker: EnvMaker, task: Task, plain: bool, reproducible: bool) -> Habit
             draws_from=trial.generators_used(),
             keeps=trial.attributes_kept(),
         )
-        return replace(habits, uncopyable=trial.copying_fault())
+        return trial.with_copying(habits)
     finally:
         give_back()
         for slots in trial.opened:
@@ -70,7 +71,7 @@ class _Trial:
         """After the same reset they may differ in clocks and serial numbers alone."""
         twins: list[dict[Path, Any]] = []
         differing: list[Path] = []
-        deadline = time.process_time() + TWIN_SECONDS
+        deadline = time.process_time() + (0 if self.habits.plain else TWIN_SECONDS)
         while len(twins) < MOST_TWINS and (
             differing or len(twins) < FEWEST_TWINS or time.process_time() < deadline
         ):
@@ -85,10 +86,12 @@ class _Trial:
         if self._play(self._fresh()) != first:
             self._refuse("two instances answer the same seed and actions differently")
         for owner, name, before in counters:
-            if (now := getattr(owner, name)) != before and isinstance(now, Real):
+            if isinstance(now := getattr(owner, name), Real) and now != before:
+                (slots := self._fresh()).instance(0)
+                now = getattr(owner, name)  # it may count instances
                 setattr(owner, name, now + 10**6)  # as late in a long run
                 try:
-                    later = self._play(self._fresh())
+                    later = self._play(slots)
                 finally:
                     setattr(owner, name, now)
                 if later != first:
@@ -116,15 +119,17 @@ class _Trial:
                 kept.append((number, name))
         return tuple(kept)
 
-    def copying_fault(self) -> str | None:
+    def with_copying(self, habits: Habits) -> Habits:
         slots = self._fresh()
         self._play(slots, steps=3)
         try:
-            copy = pickle.loads(pickle.dumps(slots))
+            copy = pickle.loads(saved := pickle.dumps(slots))
             same = self._play(copy, seed=None) == self._play(slots, seed=None)
         except Exception as error:  # an attribute's own pickling may raise anything
-            return one_line(error)
-        return None if same else "a pickled copy of it goes on differently"
+            return replace(habits, uncopyable=one_line(error))
+        if not same:
+            return replace(habits, uncopyable="a pickled copy of it goes on differently")
+        return replace(habits, small=len(saved) < SMALL_BYTES)
 
     def _fresh(self) -> Slots:
         self.opened.append(Slots(self.maker, [self.task], self.habits))

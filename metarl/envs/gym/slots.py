@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from pickle import PicklingError
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from metarl.envs.gym.contents import dumps, layers, loads, named
+from metarl.envs.gym.contents import dumps, layers, loads
 from metarl.envs.gym.conversion import action_reader, action_rows, observation_writer, place_of
 from metarl.envs.gym.faults import described
 from metarl.envs.gym.generators import Loan, give_back
@@ -106,7 +107,7 @@ class Slots:
             self._fail(slot, error)
 
     def judge(self, slot: int, _: int) -> None:
-        *_, terminated, _, info = self._results[slot] or (False, False, None)
+        terminated, _, info = (self._results[slot] or (False, False, None))[-3:]
         known = {**(info or {}), "terminated": terminated, "survived": not terminated}
         outcome = known.get(self.success)
         self.outcome[3] = math.nan if outcome is None else bool(outcome)
@@ -133,24 +134,18 @@ class Slots:
     def carry_over(self, source: "Slots") -> None:
         """Take on the state that outlasts the episodes of the source's instances."""
         shared = self._shared()
+        saved = cache(lambda instance: dumps(instance, shared))
         for slot in sorted(set(self._owners)):
             theirs = slot % len(source.tasks)
-            original, same_task = source.instance(theirs), source.tasks[theirs] == self.tasks[slot]
-            if same_task and not self.habits.uncopyable:
+            original, task = source.instance(theirs), self.tasks[slot]
+            if self.habits.small and source.tasks[theirs] == task:
                 self._close(slot)
-                self._instances[slot] = loads(dumps(original, shared), shared)
+                self._instances[slot] = loads(saved(original), shared)
                 self._copies.add(slot)
-                continue
-            old, new = layers(original.env), layers(self.instance(slot).env)
-            if list(map(type, old)) == list(map(type, new)):
-                set_by_task = {own_name(parameter) for parameter in self.tasks[slot]}
-                names = [
-                    (n, k) for n, k in self.habits.keeps if k in vars(old[n]).keys() - set_by_task
-                ]
-                values = dumps([vars(old[n])[name] for n, name in names], shared | named(old))
-                for (n, name), value in zip(names, loads(values, shared | named(new)), strict=True):
-                    vars(new[n])[name] = value
-                self.instance(slot).searches = 1
+            else:
+                set_by_task = set(map(own_name, task))
+                kept = [each for each in self.habits.keeps if each[1] not in set_by_task]
+                self.instance(slot).take_from(original, kept, shared)
 
     def close(self) -> None:
         for slot in list(self._instances):

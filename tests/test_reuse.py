@@ -266,7 +266,6 @@ def test_a_stage_is_shared_until_its_inputs_change_or_it_is_retrained(road, monk
             "env.train_tasks.level=[0,1]",
         )
         run = metarl.run(*TOLL, *learn, *overrides).run
-        Path("results/stages", run.provenance["meta_id"], "seed_0").mkdir(exist_ok=True)
         return run.provenance["meta_id"]
 
     road("os.environ.get('TOLL', 1) if late else 1")

@@ -249,9 +249,10 @@ def _read(code: CodeType) -> tuple[str, list[tuple[str, ...]], list[str], list[s
         if stored & {"__doc__", "__firstlineno__"}:
             continue
         if isinstance(value, CodeType):
-            value, *inner = _read(value)
-            for found, more in zip((chains, imports, strings), inner, strict=True):
-                found += more  # type: ignore[arg-type]
+            value, more_chains, more_imports, more_strings = _read(value)
+            chains += more_chains
+            imports += more_imports
+            strings += more_strings
         elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL"):
             attributes = takewhile(lambda each: each.opname in _ATTRIBUTE, steps[index + 1 :])
             chains.append((value, *(each.argval for each in attributes)))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from metarl.analysis.intervals import (
+    Interval,
     band,
     column_bands,
     interquartile_mean,
@@ -69,6 +70,7 @@ def test_seeds_that_agree_are_not_shown_as_an_interval():
     assert np.isnan(interval([0.1] * 5).low)
     assert f"{interval([0.1] * 5)}" == "0.1"
     assert f"{interval([0.1] * 6)}" == "0.1 (no spread)"
+    assert f"{Interval(149.9, 149.88, 149.92, 9)}" == "149.9 [149.88, 149.92]"
 
 
 def test_ranking_needs_memory_linear_in_the_seeds():

@@ -160,12 +160,13 @@ def test_files_in_a_results_folder_redirect_nothing(server, folder, monkeypatch)
 def test_an_agents_trial_gets_its_metric_even_from_stored_results(server, cli):
     job = logged(*MAZE, ONLINE)
     cli(*MAZE, env={"WANDB_SWEEP_ID": "search", "WANDB_RUN_ID": "trial", "WANDB_PROJECT": "swept"})
-    assert server.runs["trial"].about["sweep"] == "search"
+    about = server.runs["trial"].about
+    assert (about["sweep"], about["project"]) == ("search", "swept")
     assert_mirrors(server.runs["trial"], job)
 
 
 def test_a_bad_project_is_refused_before_training_and_dryrun_is_offline(folder, monkeypatch):
-    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_MODE", "dryrun")
     with pytest.raises(UserError, match=r"wandb\.project=a/b"):
         metarl.run(*MAZE, "wandb.project=a/b")
     assert not (folder / "results").exists()

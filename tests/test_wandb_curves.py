@@ -2,28 +2,26 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from metarl.analysis import episodes
 from metarl.store.run import DIVERGED, EPISODES, UPDATES, Run
 from metarl.tracking import curves
 
 
-class PlainRun(Run):
-    """Its tables are read as they are, with no checksums."""
+@pytest.fixture(autouse=True)
+def unchecked_tables(monkeypatch):
+    def read(run, seeds, name):
+        paths = [path for seed in seeds if (path := run.seed_path(seed) / name).exists()]
+        return pd.concat([*map(pd.read_csv, paths)] or [pd.DataFrame()], ignore_index=True)
 
-    def episodes(self, seeds):
-        return pd.concat(
-            [pd.read_csv(self.seed_path(s) / EPISODES) for s in seeds], ignore_index=True
-        )
-
-    def updates(self, seeds):
-        path = self.seed_path(seeds[0]) / UPDATES
-        return pd.read_csv(path) if path.exists() else pd.DataFrame()
+    monkeypatch.setattr(Run, "episodes", lambda run, seeds: read(run, seeds, EPISODES))
+    monkeypatch.setattr(Run, "updates", lambda run, seeds: read(run, seeds, UPDATES))
 
 
 def stored(folder, seeds, steps=None, more=()):
     """A run whose seeds have these rows of phase, episode, tasks seen, return and `more`."""
-    run = PlainRun(folder)
+    run = Run(folder)
     vars(run)["config"] = {"trainer": {"steps": steps}}
     for seed, rows in enumerate(seeds):
         run.seed_path(seed).mkdir()

@@ -8,15 +8,16 @@ import pandas as pd
 from metarl.store.run import EPISODES, Run
 
 BYTES_AT_ONCE = 16 * 2**20
+_TABLE_BYTES = 2**14  # about what holding a table costs, however few its rows
 
 
 def seed_bytes(run: Run, seed: int) -> int:
-    return (run.seed_path(seed) / EPISODES).stat().st_size
+    return _TABLE_BYTES + (run.seed_path(seed) / EPISODES).stat().st_size
 
 
 def seed_batches(run: Run, seeds: Sequence[int]) -> Iterator[Sequence[int]]:
     """So that memory stays bounded, however many seeds there are."""
-    count = max(1, BYTES_AT_ONCE // (1 + seed_bytes(run, seeds[0]))) if seeds else 1
+    count = max(1, BYTES_AT_ONCE // seed_bytes(run, seeds[0])) if seeds else 1
     return (seeds[start : start + count] for start in range(0, len(seeds), count))
 
 

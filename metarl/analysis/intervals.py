@@ -25,15 +25,18 @@ class Interval(NamedTuple):
     seeds: int
 
     def __format__(self, spec: str) -> str:
-        value, low, high = (format(x, spec) if spec else brief(x) for x in self[:3])
+        for digits in range(4, 10):  # more of them where the ends would look alike
+            value, low, high = (format(x, spec) if spec else brief(x, digits) for x in self[:3])
+            if low != high or not self.low < self.high:
+                break
         if self.low < self.high:
             return f"{value} [{low}, {high}]"
         return value + " (no spread)" * bool(self.low == self.high)
 
 
-def brief(number: float) -> str:
-    """About four significant digits, and no exponent for large counts."""
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
+def brief(number: float, digits: int = 4) -> str:
+    """About so many significant digits, and no exponent for large counts."""
+    return f"{number:,.{digits - 4}f}" if 1000 <= abs(number) < 1e12 else f"{number:.{digits}g}"
 
 
 def interval(samples: ArrayLike, statistic: Callable[..., Any] = np.mean) -> Interval:
@@ -155,7 +158,7 @@ def _ends(estimates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     percentile = np.nanpercentile if np.isnan(estimates).any() else np.percentile  # far quicker
     ends = np.full((2, len(seeds)), np.nan)
     ends[:, seeds > 1] = percentile(estimates[:, seeds > 1], [2.5, 97.5], axis=0)
-    agree = np.isclose(*ends, rtol=1e-13, atol=0)
+    agree = np.isclose(ends[0], ends[1], rtol=1e-13, atol=0)
     return np.where(agree, np.where(seeds < AGREEING_SEEDS, np.nan, ends[0]), ends)
 
 

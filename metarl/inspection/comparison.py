@@ -128,7 +128,8 @@ def _ranked(
 
     runs = sorted(found, key=standing)
     plain = [run for run in runs if not _has_method(run)]
-    reference = baseline if baseline in found else plain[0] if len(plain) == 1 else runs[0]
+    default = plain[0] if len(plain) == 1 else runs[0]
+    reference = baseline if baseline and baseline in found else default
     settings, entries = telling_settings(runs), []
     for run, label in zip(runs, labels(settings), strict=True):
         chance = probability_of_improvement(sign * values[run], sign * values[reference])

@@ -173,7 +173,7 @@ def _leaders(comparison: Comparison, most: int) -> list[Entry]:
 
 def _columns(entry: Entry) -> dict[str, Reader]:
     """What can be drawn, and the table that holds it."""
-    seeds = next(seed_batches(entry.run, entry.seeds))
+    seeds = next(seed_batches(entry.run, entry.seeds[:32]))  # an `info` key may be rare
     return {
         name: read
         for read in (Run.updates, whole_episodes)

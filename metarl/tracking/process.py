@@ -103,7 +103,8 @@ class Server:
                 for stub in Path(os.environ["WANDB_DIR"]).glob(f"wandb/run-*-{arguments['id']}"):
                     shutil.rmtree(stub, ignore_errors=True)  # or it would be synced as an empty run
             answer.setdefault("outage", None)
-        return wandb.init(**arguments | {"mode": "offline", "id": uuid.uuid4().hex[:12]})
+        arguments |= {"mode": "offline", "id": uuid.uuid4().hex[:12]}
+        return wandb.init(**arguments)
 
     def _note_outage(self, cause: str, answer: Message) -> None:
         self._retry_at = time.monotonic() + RETRY_SECONDS

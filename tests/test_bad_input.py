@@ -93,7 +93,7 @@ def test_a_yaml_file_in_another_encoding_is_named(cli, folder, encoding):
     (folder / "meta").mkdir()
     (folder / "meta/own.yaml").write_text(OWN_YAML, encoding=encoding)
     [line] = cli("--config-dir", folder, "meta=own", fails=True).stderr.splitlines()
-    assert "meta/own is not UTF-8" in line
+    assert "meta/own.yaml is not UTF-8" in line
 
 
 def test_cuda_without_a_gpu_is_refused_but_tables_stay_on_the_cpu(monkeypatch, folder):

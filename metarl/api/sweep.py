@@ -16,7 +16,8 @@ from metarl.analysis.direction import UNSAID, lower_is_better
 from metarl.analysis.metrics import METRICS
 from metarl.api.jobs import carry_out
 from metarl.api.summary import Entry, describe, list_failures, write_summary
-from metarl.config.compose import replaced, to_plain
+from metarl.config.compose import to_plain
+from metarl.config.loader import replaced
 from metarl.config.overrides import rewrite
 from metarl.config.plan import Plan
 from metarl.config.seeds import expand_seeds

@@ -16,8 +16,9 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from metarl.config.compose import GROUPS, explained_errors, to_plain
+from metarl.config.compose import explained_errors, to_plain
 from metarl.config.keys import SECTIONS
+from metarl.config.loader import GROUPS, Loader, replaced
 from metarl.config.overrides import override_key, rewrite
 from metarl.config.shipped import CONF
 from metarl.errors import UserError, one_line
@@ -43,12 +44,6 @@ def main(arguments: list[str]) -> None:
         if "=" not in override and not override.startswith("~") and not options.shell_completion:
             raise UserError(f"{override} is neither a command nor a key=value; see metarl --help")
     overrides = rewrite(options.overrides)
-    if options.multirun and any(
-        override_key(each) in GROUPS and _swept(each) for each in overrides
-    ):
-        # Hydra first composes without the swept groups, and so would not know their keys.
-        own = tuple(f"{group}." for group in GROUPS)
-        overrides = ["++" * each.startswith(own) + each for each in overrides]
     if options.config_path:  # Hydra would take it as relative to this file
         flags += ["--config-path", str(Path(options.config_path).resolve())]
         overrides = NO_HYDRA_OUTPUT + _for_stored_config(options) + overrides
@@ -60,7 +55,8 @@ def main(arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     name_sweep([word for each in options.overrides for word in _naming_words(each)])
     Plugins.instance().instantiate_sweeper = start_sweep  # type: ignore[method-assign, assignment]
-    with explained_errors(options.overrides, options.config_dir), naming_extras():
+    loading = replaced(hydra._internal.hydra, "ConfigLoaderImpl", Loader)
+    with loading, explained_errors(options.overrides, options.config_dir), naming_extras():
         hydra.main(str(CONF), "config", version_base="1.3")(run_job)()
 
 
@@ -88,14 +84,10 @@ def start_sweep(hydra_context: HydraContext, config: DictConfig, **_: Any) -> "S
     return Sweep(hydra_context, config, plan_job)
 
 
-def _swept(override: str) -> bool:
-    return bool(re.match(r"[^\[{]*[,(]|.*\],", override.partition("=")[2]))
-
-
 def _naming_words(override: str) -> list[str]:
     """A swept key lends the sweep's folder its name, and a group its chosen option."""
     key, value = override_key(override), override.partition("=")[2]
-    if key != "seed" and _swept(override):
+    if key != "seed" and re.match(r"[^\[{]*[,(]|.*\],", value):
         return [key.rpartition(".")[2]]
     return [value] if key in (*GROUPS, "search") else []
 

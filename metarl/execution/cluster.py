@@ -16,7 +16,7 @@ from typing import Any
 
 import submitit
 
-from metarl.config.compose import replaced
+from metarl.config.loader import replaced
 from metarl.errors import UserError
 from metarl.execution.interrupts import handling_stops
 from metarl.execution.progress import announce

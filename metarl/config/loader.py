@@ -1,0 +1,147 @@
+"""Hydra's config loader as metarl needs it. The command, sweeps, studies and Python all use it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigResult
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from metarl.config.overrides import override_key
+from metarl.config.shipped import CONF
+from metarl.errors import UserError
+
+GROUPS = ("algo", "env", "meta")
+_DISTRIBUTION = re.compile(r"\+*env\.train_tasks\.\w+=")
+_UNCHOSEN = ("ddpg", "metarl.algos.ddpg.DDPG", "metarl.envs.gym.GymEnv")
+_HYDRAS_LOAD = FileConfigSource.load_config
+
+
+class Loader(ConfigLoaderImpl):
+    def __init__(self, config_search_path: ConfigSearchPath) -> None:
+        Plugins.instance()  # it registers the kinds of source
+        super().__init__(config_search_path)
+        self._composed: dict[tuple[str | None, ...], tuple[str, DictConfig]] = {}
+
+    def load_configuration(
+        self,
+        config_name: str | None,
+        overrides: list[str],
+        run_mode: RunMode,
+        *args: Any,
+        **kw: Any,
+    ) -> DictConfig:
+        if run_mode == RunMode.RUN:
+            full = self._completed(config_name, overrides)
+        else:  # a sweep's jobs check their own keys, which may depend on what is swept
+            keys = tuple(f"{group}." for group in GROUPS)
+            full = ["++" * each.startswith(keys) + each for each in _replacing(overrides)]
+        config = self._load(config_name, full, run_mode, *args, **kw)
+        config.hydra.overrides.task = [o for o in overrides if not _parse(o).is_hydra_override()]
+        return config
+
+    def job(self, overrides: Sequence[str]) -> DictConfig:
+        """Without Hydra's own keys, and quickly: each choice of groups is composed only once."""
+        return self._job("config", self._completed("config", overrides))
+
+    def is_group(self, override: str) -> bool:
+        return self.repository.group_exists(override_key(override).partition("@")[0])
+
+    def _completed(self, name: str | None, overrides: Sequence[str]) -> list[str]:
+        """With an algo that suits a Gymnasium env, if nothing else has chosen one."""
+        full = _replacing(overrides)
+        folders = [each.path for each in self.get_sources() if each.provider == "command-line"]
+        may_be_gym = folders or any("gym" in each for each in full)
+        if not may_be_gym or {"algo", "algo._target_"} & set(map(override_key, full)):
+            return full
+        algo, groups = self._groups(name, full)
+        targets = [OmegaConf.select(groups, f"{key}._target_") for key in ("algo", "env")]
+        if (algo, *targets) != _UNCHOSEN:
+            return full
+        own = [each for each in full if self._composes(each) or override_key(each)[:4] == "env."]
+        env = self._job(name, own).env
+        if env.id is None:
+            return full
+        from metarl.config.fitting import fitting_algo  # too slow to import for --help
+
+        algo = fitting_algo(OmegaConf.to_container(env, resolve=True), [*folders, Path.cwd()])
+        return [f"algo={algo}", *full]
+
+    def _job(self, name: str | None, overrides: Sequence[str]) -> DictConfig:
+        self.validate_sweep_overrides_legal(list(map(_parse, overrides)), RunMode.RUN, True)
+        config = deepcopy(self._groups(name, overrides)[1])
+        values = [_parse(each) for each in overrides if not self._composes(each)]
+        self._apply_overrides_to_config(values, config)
+        return config
+
+    def _groups(self, name: str | None, overrides: Sequence[str]) -> tuple[str, DictConfig]:
+        """The chosen algo, and the config before any value is overridden."""
+        groups = list(filter(self._composes, overrides))
+        if (key := (name, *groups)) not in self._composed:
+            config = self._load(name, groups, RunMode.RUN)
+            self._composed[key] = config.hydra.runtime.choices.get("algo"), without_hydra(config)
+        return self._composed[key]
+
+    def _composes(self, override: str) -> bool:
+        return _parse(override).is_hydra_override() or self.is_group(override)
+
+    def _load(self, *args: Any, **kwargs: Any) -> DictConfig:
+        with replaced(SourcesRegistry.instance().resolve("file"), "load_config", _load_file):
+            return super().load_configuration(*args, **kwargs)
+
+
+def without_hydra(config: DictConfig) -> DictConfig:
+    job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    OmegaConf.copy_cache(config, job)  # so that ${now:...} is the same for all jobs of a sweep
+    OmegaConf.set_struct(job, True)
+    return job
+
+
+@contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """For the few things that Hydra and its plugins offer no way to change."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def _replacing(overrides: Sequence[str]) -> list[str]:
+    """A distribution replaces the one before it, where Hydra would merge the two."""
+    full = []
+    for each in overrides:
+        full += [f"++{override_key(each)}=null"] * bool(_DISTRIBUTION.match(each)) + [each]
+    return full
+
+
+@cache
+def _parse(override: str) -> Override:
+    return OverridesParser.create().parse_overrides([override])[0]
+
+
+def _load_file(source: FileConfigSource, config_path: str) -> ConfigResult:
+    path = Path(source.path, source._normalize_file_name(config_path))
+    try:
+        loaded, text = _HYDRAS_LOAD(source, config_path), path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"the config file {path} is not UTF-8; save it as UTF-8") from None
+    if not (loaded.config or "{}" in text or path.is_relative_to(CONF)):
+        raise UserError(f"the config file {path} is empty")
+    # Hydra silently ignores `# @package` after a BOM, a comment or `---`.
+    found = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
+    loaded.header["package"] = found[1] if found else None
+    return loaded

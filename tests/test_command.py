@@ -50,7 +50,7 @@ def test_a_run_ends_with_its_result_and_leaves_only_results(cli, folder):
     assert run.name.startswith("q_learning-maze-td_error-episodes=5-") and run.name in output
     assert [path.name for path in folder.iterdir()] == ["my résultats"]
     rows = pd.read_csv(run / "seed_1" / "episodes.csv")
-    expected = "seed phase episode steps return env_steps tasks_seen greedy_steps success"
+    expected = "seed phase episode steps return env_steps tasks_seen task greedy_steps success"
     assert list(rows) == [*expected.split(), "alpha", "gamma", "temperature", "diverged"]
     assert rows["episode"].tolist() == [1, 2, 3, 4, 5] and set(rows["phase"]) == {"learn"}
     assert rows["env_steps"].tolist() == rows["steps"].cumsum().tolist()

@@ -8,11 +8,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from browser import CHROMIUM, new_tab
+from hydra.types import RunMode
 from sweeping import rewrite
 
-import metarl
 from metarl.analysis.intervals import interval, paired
 from metarl.cli.reproduce import listing, main, summary
+from metarl.config.compose import config_loader, to_plain
+from metarl.config.overrides import rewrite as rewritten
+from metarl.config.plan import make_plan
 from metarl.errors import UserError
 from metarl.studies import Claim, Study, Table, above, catalogue
 from metarl.studies.planner import Planner
@@ -270,7 +273,8 @@ def test_bad_input_is_refused_before_anything_is_written(folder, arguments, caus
     ],
 )
 def test_planning_from_remembered_groups_gives_what_hydra_composes(overrides):
-    planner, expected = Planner(None), metarl.plan(*overrides)
+    whole = config_loader(None).load_configuration("config", rewritten(overrides), RunMode.RUN)
+    planner, expected = Planner(None), make_plan(to_plain(whole), overrides, [])
     planner.plan([*overrides, "algo.gamma=0.5"])
     found = planner.plan(overrides)
     assert (found.config, found.seeds) == (expected.config, expected.seeds)

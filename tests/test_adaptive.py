@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from metarl.api.jobs import plan
 from metarl.control import new_controls
 from metarl.envs.maze import Rewards
-from metarl.protocols import RewardTransform, Step
+from metarl.protocols import Quota, RewardTransform, Step
 from metarl.trainer.training import Training
 
 MAZE = ("env=maze", "trainer.evaluate=false")
@@ -134,5 +134,8 @@ def test_a_deep_learners_controller_sees_the_td_error_of_the_newest_step():
     population.assign(experiment.tasks.test_tasks(), False)
     keys = np.arange(3, dtype=np.uint64)[:, None]
     population.warm_up(keys[0], np.array([20]))
-    first, second = (population.learn(key, np.array([1])) for key in keys[1:])
-    assert np.log1p(second["temperature"]) == pytest.approx(-first["total_reward"], rel=1e-5)
+    one, rows = np.ones(1, np.int64), []
+    for key in keys[1:]:
+        population.learn(Quota(key, one, one, one))
+        rows.append(population.rows[0].copy())
+    assert np.log1p(rows[1]["temperature"]) == pytest.approx(-rows[0]["total_reward"], rel=1e-5)

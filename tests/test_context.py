@@ -7,17 +7,25 @@ import torch
 from test_initialisers import FEW, SMALL, train, watch
 
 import metarl
+from metarl.deep.bookkeeping import GREEDY
 from metarl.deep.networks import xavier
 from metarl.envs.pendulum import Pendulum
 from metarl.meta.context.belief import TaskModel, blank_evidence, observe, posterior_mean, rank
 from metarl.meta.context.fitting import fit
+from metarl.meta.context.wrapper import Belief
+from metarl.protocols import Quota
 
 CONTEXT = (*SMALL, *FEW, "meta=context")
 
 
+def blank_model(sizes, latents, memory):
+    widths = Belief(sizes, latents, memory).parameter_sizes
+    return TaskModel(sizes, memory, *(torch.zeros(1, width) for width in widths))
+
+
 def test_the_posterior_by_hand():
     """One latent. Δs = 1 + 2z + ε and r = 0·z + ε, so Δs = 5 gives z = 2·4/(1 + 2²)."""
-    model = TaskModel.zeros((2, 6), latents=1, memory=2, members=1, device="cpu")
+    model = blank_model((2, 6), latents=1, memory=2)
     model.weights[0, -6:] = torch.tensor([2.0, 0, 1, 0, 0, 0])  # the biases: Φ, f, log σ
     model.relevance.fill_(0.5)
     model.quantiles[0] = torch.linspace(-(3**0.5), 3**0.5, 9)  # so that a rank is z itself
@@ -34,7 +42,7 @@ def test_the_posterior_by_hand():
 
 def test_the_belief_stays_finite_far_from_the_states_that_it_was_fitted_on():
     rng = np.random.default_rng(0)
-    model = TaskModel.zeros((2, 16, 12), latents=4, memory=1000, members=1, device="cpu")
+    model = blank_model((2, 16, 12), latents=4, memory=1000)
     model.weights[0] = torch.from_numpy(xavier(model.sizes, rng))
     model.relevance.fill_(1)
     evidence, moved = blank_evidence(model, slots=64), torch.ones(1, 64, 1)
@@ -64,7 +72,7 @@ def test_the_model_finds_one_hidden_parameter_and_infers_it_for_new_tasks():
         following = state + gains[:, None, None].astype(np.float32) * action
         return 100 + 10 * state, action, -np.abs(state), 100 + 10 * following
 
-    model = TaskModel.zeros((2, 32, 10), latents=3, memory=1000, members=1, device="cpu")
+    model = blank_model((2, 32, 10), latents=3, memory=1000)
     model.weights[0] = torch.from_numpy(xavier(model.sizes, rng))
     trained_on, unseen = rng.uniform(1, 3, 20), np.array([1.2, 2.0, 2.9])
     fit(model, transitions(trained_on, 200), np.ones(1, np.uint64), 1500, ("cpu", False))
@@ -92,7 +100,7 @@ def test_context_cannot_see_a_test_tasks_parameters(method, peeks, monkeypatch):
 
     monkeypatch.setattr(Pendulum, "world", true_world)
     monkeypatch.setattr(
-        "metarl.trainer.training._keys", lambda labels: np.ones(len(labels), np.uint64)
+        "metarl.trainer.testing._keys", lambda labels, _: np.ones(len(labels), np.uint64)
     )
     result = train(*SMALL, *FEW, f"meta={method}", "env.test_tasks.length=[1.0,9.0]")[0]
     rows = pd.DataFrame(result.episodes).query("phase == 'learn'")
@@ -120,16 +128,13 @@ def test_rollouts_start_from_what_was_gathered_on_the_task_and_no_more():
     population = experiment.population(experiment.setup, 1, 100)
     population.restart(weights)
     population.assign([task], False)
-    arena, _ = population.greedy_arena(starts=2)
-    arena.enter(experiment.setup.env.world([task, task], False, evaluating=False))
 
     def first_belief():
-        arena.slots.budget[:] = 10
-        arena.reset()
-        belief = arena.slots.observation[0, 1, 3:].copy()
-        arena.step()
-        assert arena.slots.observation[0, 1, -1] < belief[-1]
-        return belief
+        evaluator, one = population.evaluator(), np.ones(1, np.int64)
+        steps = evaluator.steps(Quota(np.ones(1, np.uint64), one, 2 * one, 20 * one), GREEDY)
+        beliefs = [evaluator.envs.slots.observation[0, 1, 3:].copy() for _ in steps]
+        assert beliefs[1][-1] < beliefs[0][-1]
+        return beliefs[0]
 
     blank = first_belief().tolist()
     assert blank[-1] == 1
@@ -146,11 +151,13 @@ def test_the_belief_gets_the_same_noisy_reward_as_the_replay():
     population.restart(train(*CONTEXT)[0].weights["initial"])
     population.assign(experiment.tasks.test_tasks()[:1], False)
     population.warm_up(np.ones(1, np.uint64), np.array([1]))
-    row = torch.from_numpy(population.replay.rows[:, :1])
+    row = torch.from_numpy(population.buffer.rows[:, :1])
     seen = row[..., :3], row[..., 8:9], row[..., 9:12], row[..., -2:-1], torch.ones(1, 1, 1)
-    evidence = blank_evidence(population.model, slots=1)
-    observe(population.model, evidence, *seen)
-    torch.testing.assert_close(population.arena.evidence.sums, evidence.sums, rtol=1e-3, atol=1e-5)
+    evidence = blank_evidence(population.collector.envs.model, slots=1)
+    observe(population.collector.envs.model, evidence, *seen)
+    torch.testing.assert_close(
+        population.collector.envs.evidence.sums, evidence.sums, rtol=1e-3, atol=1e-5
+    )
 
 
 def test_plain_pytorch_gives_the_tapes_result():

@@ -16,7 +16,7 @@ from metarl.algos.ddpg import DDPG
 from metarl.algos.sac import SAC, squashed_gaussian
 from metarl.algos.td3 import TD3
 from metarl.deep.learner import Batch, Steering
-from metarl.deep.networks import Network, count_weights
+from metarl.deep.networks import Architecture, Network, count_weights
 from metarl.deep.program import Program
 
 OBSERVATIONS, ACTIONS, BATCH, TAU = 5, 2, 37, 0.2
@@ -35,7 +35,7 @@ both_paths = pytest.mark.parametrize("eager", [False, True], ids=["tape", "eager
 
 def update(learner, nets, rows, noise, knobs):
     batch = Batch(*rows.split(FIELDS, dim=-1), noise.unbind(1))
-    steering = Steering(*knobs.split(1, dim=-1))
+    steering = Steering(*knobs.split(1, dim=-1), None, {})
     td_errors = learner.update_critic(nets, batch, steering)
     learner.update_actor(nets, batch, steering)
     return td_errors
@@ -48,7 +48,7 @@ class Members:
         self.rngs, count = [np.random.default_rng(seed) for seed in seeds], len(seeds)
         self.nets = {}
         for name, sizes in learner.networks(OBSERVATIONS, ACTIONS).items():
-            net = self.nets[name] = Network.zeros(sizes, count, "cpu")
+            net = self.nets[name] = Network.zeros(Architecture(sizes), count, "cpu")
             for weights in (net.weights, net.target_weights):
                 weights += torch.from_numpy(0.15 * self.draw(count_weights(sizes)))
         self.rows = self.draw(BATCH, sum(FIELDS))
@@ -194,10 +194,10 @@ def test_a_member_gets_the_same_bits_in_any_population(name):
 
 def explorer(learner, actor_bias, temperature, eager):
     """One member with one action, whose actor has only biases."""
-    actor = Network.zeros(learner.networks(1, 1)["actor"], 1, "cpu")
+    actor = Network.zeros(Architecture(learner.networks(1, 1)["actor"]), 1, "cpu")
     actor.weights[0, -len(actor_bias) :] = torch.tensor(actor_bias)
     draw, action = np.zeros((2, 1, 1, 1), np.float32)
-    steering = Steering(*torch.tensor([0.0, 0, temperature]).view(3, 1, 1, 1))
+    steering = Steering(*torch.tensor([0.0, 0, temperature]).view(3, 1, 1, 1), None, {})
     args = ({"actor": actor}, torch.ones(1, 1, 1), draw, torch.zeros(1, 1, 1), steering)
     program = Program(learner.explore, args, action, np.ones(1, bool), "cpu", eager)
 

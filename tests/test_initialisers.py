@@ -1,12 +1,12 @@
 """Joint, pretrain, FOMAML, the bound and navigation; and the budget that all methods share."""
 
-import pickle
 
 import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
+from training import thawed, train
 
 import metarl
 from metarl.envs.navigation import optimal_return
@@ -15,7 +15,6 @@ from metarl.meta.fomaml import fomaml_step
 from metarl.studies.catalogue import load
 from metarl.studies.reproduction import reproduce
 from metarl.studies.request import Request
-from metarl.trainer.training import Training
 
 SMALL = (
     "algo.hidden=[8]",
@@ -29,25 +28,16 @@ FEW = ("meta.tasks=3", "meta.episodes_per_task=4")
 METHODS = ["joint", "pretrain", "fomaml", "informed", "context"]
 
 
-def train(*overrides, seeds=(0,), between=lambda training: training):
-    training = Training(metarl.plan(*overrides).experiment, seeds)
-    while not training.finished:
-        training.advance()
-        training = between(training)
-    return {result.seed: result for result in training.results()}
-
-
 def watch(monkeypatch, *overrides):
     """What the learner held as each episode of meta-training began and ended, and the result."""
     population, seen = metarl.plan(*overrides).experiment.population, []
     learn = population.learn
 
-    def watched(self, keys, budget):
+    def watched(self, quota):
         before = self.parameters[0]
-        rows = learn(self, keys, budget)
-        replay = self.replay.rows[0, : self.replay.stored[0]].copy()
+        learn(self, quota)
+        replay = self.buffer.rows[0, : self.buffer.stored[0]].copy()
         seen.append({"before": before, "after": self.parameters[0], "replay": replay})
-        return rows
 
     monkeypatch.setattr(population, "learn", watched)
     result = train(*overrides)[0]
@@ -103,7 +93,7 @@ def test_the_bound_observes_its_tasks_parameters(monkeypatch):
 def test_a_seed_is_the_same_among_others_and_when_pickled_after_each_episode(method):
     config = (*SMALL, "meta.tasks=2", "meta.episodes_per_task=2", f"meta={method}")
     together = train(*config, seeds=range(3))[1]
-    alone = train(*config, seeds=[1], between=lambda each: pickle.loads(pickle.dumps(each)))[1]
+    alone = train(*config, seeds=[1], between=thawed)[1]
     np.testing.assert_equal(alone.episodes, together.episodes)
     np.testing.assert_equal(alone.weights, together.weights)
 

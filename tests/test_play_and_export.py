@@ -106,13 +106,13 @@ def test_what_is_played_is_the_policy_that_was_evaluated(folder, overrides):
 def test_context_is_played_with_evidence_only_after_adapting(folder, monkeypatch):
     job = metarl.run(*PENDULUM, "meta=context", "meta.tasks=2", "meta.episodes_per_task=1")
     stored, seen = StoredSeed(job.run.path), []
-    make = stored.experiment.population.greedy_arena
+    make = stored.experiment.population.evaluator
 
-    def watched(population, starts):
-        seen.append(population.arena.evidence.seen.max().item())
-        return make(population, starts)
+    def watched(population):
+        seen.append(population.collector.envs.evidence.seen.max().item())
+        return make(population)
 
-    monkeypatch.setattr(stored.experiment.population, "greedy_arena", watched)
+    monkeypatch.setattr(stored.experiment.population, "evaluator", watched)
     film(stored, [0])
     assert seen == [0, 50]
 

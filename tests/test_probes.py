@@ -1,6 +1,7 @@
 """Tiny envs with known values, one for each way that a learner can be wrong."""
 
 import pickle
+from dataclasses import replace
 from functools import cache
 
 import gymnasium
@@ -12,7 +13,8 @@ from gymnasium.spaces import Box, Discrete
 from metarl.api.jobs import plan
 from metarl.trainer.training import Training
 
-DEEP, TABULAR = ["ddpg", "td3", "sac"], ["q_learning", "actor_critic"]
+DEEP, TABULAR = ["ddpg", "td3", "sac", "dqn", "ppo"], ["q_learning", "actor_critic"]
+DISCRETE = ["dqn", "ppo", *TABULAR]
 PROBES = ["reward", "discount", "time_limit", "truncation", "choice"]
 GAMMA = 0.5
 every_learner = pytest.mark.parametrize("algo", DEEP + TABULAR)
@@ -21,8 +23,8 @@ every_learner = pytest.mark.parametrize("algo", DEEP + TABULAR)
 class Probe(gymnasium.Env):
     """Two states. Actions lie in [2, 6] and Discrete states start at -1, so that offsets matter."""
 
-    def __init__(self, discrete: bool, probe="reward", poison=0.0):
-        self.discrete, self.probe, self.poison = discrete, probe, poison
+    def __init__(self, discrete: bool, probe="reward"):
+        self.discrete, self.probe = discrete, probe
         self.observation_space = Discrete(2, start=-1) if discrete else Box(0, 1, (1,))
         self.action_space = Discrete(5, start=2) if discrete else Box(2, 6, (1,))
 
@@ -34,8 +36,6 @@ class Probe(gymnasium.Env):
     def step(self, action):
         assert action in self.action_space
         reward, terminated, truncated = getattr(self, self.probe)(np.ravel(action)[0])
-        if self.np_random.random() < self.poison:
-            reward = np.nan
         return self.observe(), reward, terminated, truncated, {}
 
     def observe(self):
@@ -66,13 +66,17 @@ gymnasium.register("Probe-v0", Probe)
 
 
 def experiment(algo, *overrides):
-    sizes = ["hidden=[32]", "batch_size=32", "warmup_steps=100", "learning_rate=0.005", "tau=0.1"]
+    sizes = ["hidden=[32]", "learning_rate=0.005", "normalise=false"]
+    replay = [*sizes, "batch_size=32", "warmup_steps=100"]
     own = {
-        "ddpg": [*sizes, "noise_dt=1"],
-        "td3": [*sizes, "noise_sigma=0.3"],
-        "sac": [*sizes, "initial_entropy_weight=0.001"],  # so that soft values are plain ones
+        "ddpg": [*replay, "tau=0.1", "noise_dt=1"],
+        "td3": [*replay, "tau=0.1", "noise_sigma=0.3"],
+        # So small an entropy weight makes soft values plain ones.
+        "sac": [*replay, "tau=0.1", "initial_entropy_weight=0.001"],
+        "dqn": [*replay, "target_period=10"],
+        "ppo": [*sizes, "envs=3", "rollout_steps=16"],
     }.get(algo, ["temperature=1"])
-    env = ["env=gym", "env.id=Probe-v0", f"env.arguments.discrete={algo in TABULAR}"]
+    env = ["env=gym", "env.id=Probe-v0", f"env.arguments.discrete={algo in DISCRETE}"]
     settings = [f"algo={algo}", f"algo.gamma={GAMMA}", *(f"algo.{each}" for each in own)]
     return plan(*env, *settings, *overrides).experiment
 
@@ -99,10 +103,15 @@ def learned(algo):
     else:
         population = probing.population(probing.setup, len(PROBES), 1)
         population.restart(weights)
-        states = torch.tensor([[0.0], [1.0]]).repeat(len(PROBES), 1, 1)
-        greedy = probing.setup.learner.greedy(population.nets, states)
-        values = population.nets["critic"](states, greedy)[..., 0].tolist()
-        actions = 4 + 2 * greedy[..., 0].numpy()
+        nets, states = population.nets, torch.eye(2).repeat(len(PROBES), 1, 1)
+        if algo in DISCRETE:
+            scores = nets["q" if algo == "dqn" else "actor"](states)
+            values = (scores.amax(-1) if algo == "dqn" else nets["critic"](states)[..., 0]).tolist()
+            actions = 2 + scores.argmax(-1).numpy()
+        else:
+            greedy = probing.setup.learner.greedy(nets, states[..., 1:])
+            values = nets["critic"](states[..., 1:], greedy)[..., 0].tolist()
+            actions = 4 + 2 * greedy[..., 0].numpy()
     return dict(zip(PROBES, values, strict=True)), dict(zip(PROBES, actions, strict=True))
 
 
@@ -128,10 +137,8 @@ def test_each_state_gets_its_best_action_within_asymmetric_bounds(algo):
 
 
 @cache
-def wandering(algo, poison=0):
-    tasks = ["env.test_tasks.probe=wander", f"env.arguments.poison={poison}"]
-    memory = ["algo.replay_size=16"] if algo in DEEP else []  # so that a NaN is soon sampled
-    return experiment(algo, *tasks, *memory, "trainer.steps=200", "trainer.trials=2")
+def wandering(algo):
+    return experiment(algo, "env.test_tasks.probe=wander", "trainer.steps=200", "trainer.trials=2")
 
 
 def numbers(result):
@@ -146,7 +153,7 @@ def test_members_with_episodes_of_different_lengths_learn_as_they_would_alone(al
     np.testing.assert_equal(numbers(alone), numbers(together[1]))
 
 
-@pytest.mark.parametrize("algo", ["td3", "q_learning"])
+@pytest.mark.parametrize("algo", ["td3", "dqn", "ppo", "q_learning"])
 def test_a_pickled_training_carries_on_with_the_same_numbers(algo):
     training = Training(wandering(algo), [0, 1])
     for _ in range(5):
@@ -158,9 +165,14 @@ def test_a_pickled_training_carries_on_with_the_same_numbers(algo):
 
 @every_learner
 def test_a_seed_that_turns_nan_leaves_its_neighbours_alone(algo):
-    poisoned = finish(Training(wandering(algo, poison=0.004), range(8)))
-    healthy = [result for result in poisoned if not result.episodes["diverged"].any()]
-    assert healthy and any(np.isnan(result.weights["final"]).any() for result in poisoned)
-    clean = finish(Training(wandering(algo), [result.seed for result in healthy]))
-    for ours, theirs in zip(healthy, clean, strict=True):
-        np.testing.assert_equal(ours.weights, theirs.weights)
+    class Poison:
+        def start(self, seed, fresh):
+            return fresh * np.nan if seed == 1 else fresh
+
+        def lessons(self):
+            return []
+
+    poisoned = finish(Training(replace(wandering(algo), initialiser=Poison()), range(3)))
+    assert [result.episodes["diverged"].sum() for result in poisoned] == [0, 1, 0]
+    for ours, theirs in zip(poisoned[::2], finish(Training(wandering(algo), [0, 2])), strict=True):
+        np.testing.assert_equal(numbers(ours), numbers(theirs))

@@ -1,15 +1,14 @@
 """The trainer core: what it records, and that a seed's numbers depend on nothing but the seed."""
 
 import math
-import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from training import assert_identical, table, thawed, train
 
 import metarl
 from metarl.meta.reptile import Reptile
-from metarl.trainer.training import Training
 
 SMALL_DEEP = (
     "algo.hidden=[13,7]",
@@ -35,24 +34,6 @@ CONFIGS = {
 }
 
 
-def train(*overrides, seeds=(0,), between=lambda training: training):
-    training = Training(metarl.plan(*overrides).experiment, seeds)
-    while not training.finished:
-        training.advance()
-        training = between(training)
-    assert training.fraction == pytest.approx(1)
-    return {result.seed: result for result in training.results()}
-
-
-def table(*overrides):
-    return pd.DataFrame(train(*overrides)[0].episodes)
-
-
-def assert_identical(first, second):
-    np.testing.assert_equal(first.episodes, second.episodes)
-    np.testing.assert_equal(first.weights, second.weights)
-
-
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_seed_is_identical_alone_and_among_others(name):
     together = train(*CONFIGS[name], seeds=range(5))
@@ -62,8 +43,7 @@ def test_a_seed_is_identical_alone_and_among_others(name):
 
 @pytest.mark.parametrize("name", ["maze", "balance", "reptile"])
 def test_training_survives_pickling_after_any_episode(name):
-    thawed = train(*CONFIGS[name], between=lambda training: pickle.loads(pickle.dumps(training)))
-    assert_identical(thawed[0], train(*CONFIGS[name])[0])
+    assert_identical(train(*CONFIGS[name], between=thawed)[0], train(*CONFIGS[name])[0])
 
 
 @pytest.mark.parametrize("name", ["maze", "reptile"])
@@ -73,13 +53,17 @@ def test_files_are_identical_on_one_and_two_workers(name, folder):
         job = metarl.run(
             *CONFIGS[name], "seed=0,1,2", f"workers={workers}", f"results_dir=w{workers}"
         )
-        files.append([path.read_bytes() for path in sorted(job.run.path.glob("seed_*/*.csv"))])
+        files.append(
+            [path.read_bytes() for path in sorted(job.run.path.glob("seed_*/episodes.csv"))]
+        )
     assert len(files[0]) == 3 and files[0] == files[1]
 
 
 def test_a_test_task_is_identical_whichever_others_are_listed():
     both, alone = table(*SMALL_DEEP), table(*SMALL_DEEP, "env.test_tasks.length=1.6")
-    pd.testing.assert_frame_equal(both[both["length"] == 1.6].reset_index(drop=True), alone)
+    pd.testing.assert_frame_equal(
+        both[both["length"] == 1.6].reset_index(drop=True), alone.assign(task=1)
+    )
 
 
 def test_the_eager_path_gives_nearly_the_same_numbers():
@@ -108,7 +92,7 @@ def test_reptile_moves_all_four_networks_towards_the_adapted_ones(batch, epsilon
 
     def spy(self, initialisation, learners, lesson):
         adapted.append(learners.parameters[0])
-        assert learners.replay.stored == 50 + 2 * 20  # cleared and refilled for each task
+        assert learners.buffer.stored == 50 + 2 * 20  # cleared and refilled for each task
         return update(self, initialisation, learners, lesson)
 
     monkeypatch.setattr(Reptile, "update", spy)

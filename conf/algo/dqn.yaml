@@ -8,5 +8,6 @@ batch_size: 64
 warmup_steps: 1000        # random steps before learning, on each task
 replay_size: 1000000
 target_period: 250        # updates between copies to the target network
+n_step: 3                 # rewards summed before the target network is asked
 exploration_steps: 8000   # over which ε falls from 1
 final_epsilon: 0.04

@@ -23,12 +23,14 @@ class DQN(Agent):
     warmup_steps: CountOrZero
     replay_size: Count
     target_period: Count
+    n_step: Count
     final_epsilon: Fraction
     exploration_steps: Count
 
     @property
     def experience(self) -> Replay:
-        return Replay(self.replay_size, self.batch_size, self.warmup_steps, self.target_period)
+        sizes = self.replay_size, self.batch_size, self.warmup_steps
+        return Replay(*sizes, delay=self.target_period, n_step=self.n_step)
 
     def check(self) -> None:
         if not self.spaces.choices:

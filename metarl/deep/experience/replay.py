@@ -9,7 +9,7 @@ from torch import Tensor
 
 from metarl.control import watches_steps
 from metarl.deep.bookkeeping import Members, step_of
-from metarl.deep.buffer import REWARD, TERMINAL, Buffer
+from metarl.deep.buffer import ENV, FIRST, REWARD, TERMINAL, Buffer
 from metarl.deep.data import Batch, Steering
 from metarl.deep.experience.updater import Learning, Updater, in_units
 from metarl.deep.networks import Networks
@@ -22,7 +22,8 @@ from metarl.streams import below, fill_normal
 class Replay(NamedTuple):
     """The agent's `update` gets a `Batch`, and returns its TD errors.
 
-    After every `delay` of those, its `update_delayed` gets the same batch.
+    After every `delay` of those, its `update_delayed` gets the same batch. With `n_step`, a row
+    spans up to so many steps of an episode, and its `terminal` holds the further discount too.
     """
 
     size: int
@@ -30,6 +31,7 @@ class Replay(NamedTuple):
     warmup_steps: int
     delay: int = 1
     noise_draws: int = 0
+    n_step: int = 1
 
     envs = period = 1  # type: ignore[misc]
     whole_rounds = False  # type: ignore[misc]
@@ -67,7 +69,7 @@ class ReplayUpdater(Updater):
         ]
         shared = setup.controller, members, buffer, normaliser, draws
         watching = watches_steps(setup.controller)
-        self._sample = _sample.bind(*shared, actors.streams, replay.delay, watching)
+        self._sample = _sample.bind(*shared, actors.streams, replay.delay, replay.n_step, watching)
         self._report = _report.bind(*shared)
 
     def after_step(self) -> None:
@@ -107,24 +109,36 @@ def _sample(
     draws: _Draws,
     streams: np.ndarray,
     delay: int,
+    n_step: int,
     newest_first: bool,
 ) -> tuple[bool, bool]:
     """Uniformly, with replacement. With `newest_first`, the latest step's δ comes at no cost."""
-    batch, capacity = draws.batch, buffer.rows.shape[1]
+    batch, rows = draws.batch, buffer.rows
+    capacity, end = rows.shape[1], rows.shape[2] + ENV  # where the next observation ends
     for member in range(len(batch)):
         draws.plain_due[member] = draws.delayed_due[member] = False
         if not members.due[member]:
             continue
         control, rng, stored = members.controls[member], streams[member, 0], buffer.stored[member]
+        newest = (stored - 1) % capacity
         normaliser.publish(member)
         for index in range(batch.shape[1]):
             place = below(rng, min(stored, capacity))
-            place = (stored - 1) % capacity if newest_first and index == 0 else place
+            place = newest if newest_first and index == 0 else place
             buffer.fetch(member, place, batch, index)
-            reward, terminal = batch[member, index, REWARD], batch[member, index, TERMINAL]
-            batch[member, index, REWARD] = controller.teach(
-                control, np.float64(reward), terminal != 0
-            )
+            total, discount = 0.0, 1.0
+            for step in range(n_step):
+                reward, terminal = rows[member, place, REWARD], rows[member, place, TERMINAL]
+                total += discount * controller.teach(control, np.float64(reward), terminal != 0)
+                following = place + 1 if place + 1 < capacity else 0
+                if step + 1 == n_step or place == newest or rows[member, following, FIRST]:
+                    break
+                place, discount = following, discount * control.gamma
+            if step:
+                for column in range(end - len(normaliser.real), end):
+                    batch[member, index, column] = rows[member, place, column]
+            batch[member, index, REWARD] = total
+            batch[member, index, TERMINAL] = 1 - discount * (1 - terminal)
         fill_normal(rng, draws.noise[member])
         members.updates[member] += 1
         draws.delayed_due[member] = members.updates[member] % delay == 0

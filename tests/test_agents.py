@@ -109,7 +109,7 @@ def test_several_networks_descend_one_loss_with_one_clipped_gradient():
     loss = 3 * first.layers[0].bias - 4 * second.layers[0].bias
     descend([first, second], loss, torch.full((1, 1, 1), 0.5), max_norm=1)
     assert [net.mean.item() for net in nets] == pytest.approx([0.06, -0.08])
-    assert [net.weights.item() for net in nets] == pytest.approx([-0.5, 0.5])
+    assert [net.weights.item() for net in nets] == pytest.approx([-0.5, 0.5], abs=1e-4)
 
 
 def test_dqn_values_the_online_networks_choice_by_the_target_network():

@@ -1,6 +1,5 @@
 """Joint, pretrain, FOMAML, the bound and navigation; and the budget that all methods share."""
 
-
 import gymnasium
 import numpy as np
 import pandas as pd

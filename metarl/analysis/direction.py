@@ -22,7 +22,7 @@ def lower_is_better(metric: str, env: Mapping[str, Any]) -> bool | None:
     same_class = [each for each in shipped_envs() if each.get("_target_") == env.get("_target_")]
     answers = [
         env.get("longer_is_better"),
-        {"survived": True, "terminated": False}.get(env.get("success") or ""),
+        {"survived": True, "terminated": False}.get(str(env.get("success"))),
         *(each.get("longer_is_better") for each in same_class),  # format 1 lacks the key
     ]
     return next((not longer for longer in answers if longer is not None), None)

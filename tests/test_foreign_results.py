@@ -60,6 +60,12 @@ def test_the_secret_is_private_and_the_same_for_all_who_race_to_make_it(run):
     assert len(signed.secret()) == 32
 
 
+def test_with_no_place_for_the_secret_training_goes_on_and_says_so(run, capsys):
+    Path("state").touch()
+    assert metarl.run(*MAZE, "seed=1", "checkpoint_seconds=1e-9").run.seeds() == [0, 1]
+    assert "training without checkpoints" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("name", [".unfinished", ".unfinished/lock", "damaged"])
 def test_nothing_is_written_through_a_link(name, run, folder):
     (folder / "mine").mkdir()

@@ -13,6 +13,7 @@ from sweeping import MAZE, TRAP, leftovers, records, starts, wait_until
 
 import metarl
 from metarl.api.jobs import carry_out
+from metarl.execution.cluster import _slurm
 from metarl.execution.division import over_cores, over_tasks
 from metarl.execution.jobs import prepare
 from metarl.execution.launcher import launcher_for
@@ -242,3 +243,11 @@ def test_slurm_gets_one_memory_limit_and_srun_the_cores(folder):
     settings = launcher._config.hydra.launcher
     assert (settings.mem_gb, settings.mem_per_cpu) == (8, None)
     assert settings.setup == ["export SRUN_CPUS_PER_TASK=2"]
+
+
+def test_the_queue_is_asked_of_the_jobs_cluster_without_the_users_filters(folder, monkeypatch):
+    stand_in = folder / "queue"
+    stand_in.write_text('#!/bin/sh\necho "$@" $SQUEUE_PARTITION')
+    stand_in.chmod(0o700)
+    monkeypatch.setenv("SQUEUE_PARTITION", "other")
+    assert _slurm({"clusters": "far"}, str(stand_in), "--me") == "--clusters=far --me\n"

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import submitit
+from submitit.local import local
 
 from metarl.config.loader import replaced
 from metarl.errors import UserError
@@ -60,7 +61,7 @@ def _submit(launch: Callable[[], Any], jobs: list[Any]) -> None:
     try:
         with (
             replaced(submitit.AutoExecutor, "map_array", keep_jobs),
-            replaced(submitit.local.local, "subprocess", muted),
+            replaced(local, "subprocess", muted),
         ):
             launch()
     except (RuntimeError, ValueError) as error:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from metarl.config.plan import Plan
-from metarl.errors import one_line
+from metarl.errors import UserError, one_line
 from metarl.execution.interrupts import deferred_stops
 from metarl.execution.progress import REPORT_SECONDS, Report, announce
 from metarl.execution.runs import watched
@@ -158,7 +158,7 @@ def _advance(
             if (stopping := bool(stops)) or now >= checkpoint_due:
                 try:
                     store.save(training.seeds, training.fraction, training)
-                except (pickle.PicklingError, TypeError, AttributeError) as error:
+                except (pickle.PicklingError, TypeError, AttributeError, UserError) as error:
                     announce(f"{plan.name}: training without checkpoints: {one_line(error)}")
                     interval = float("inf")
                 checkpoint_due = time.monotonic() + interval

@@ -6,7 +6,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 FEW = 8
@@ -29,14 +29,12 @@ def whole_file(path: Path) -> Iterator[Path]:
 def whole_folders(folders: Mapping[Path, Callable[[Path], None]], drafts: Path) -> None:
     """Each function fills a draft, which becomes its folder unless another process was first."""
     drafts.mkdir(parents=True, exist_ok=True)
-    filled = {}
-    with ExitStack() as stack:
-        for path, fill in folders.items():
-            filled[path] = draft = _draft(path, drafts)
-            stack.callback(lambda draft=draft: draft.exists() and remove(draft))  # type: ignore[misc]
+    filled = {path: _draft(path, drafts) for path in folders}
+    try:
+        for path, draft in filled.items():
             with _naming(path, draft):
                 draft.mkdir()
-                fill(draft)
+                folders[path](draft)
         sync(list(filled.values()))
         for path, draft in filled.items():
             try:
@@ -44,6 +42,9 @@ def whole_folders(folders: Mapping[Path, Callable[[Path], None]], drafts: Path) 
             except OSError:
                 if not path.is_dir():
                     raise
+    finally:
+        for draft in filter(Path.exists, filled.values()):
+            remove(draft)
     for parent in {path.parent for path in folders}:
         _fsync(parent)  # the checkpoint that these replace is about to go
 

@@ -43,13 +43,20 @@ def load(file: BinaryIO, context: bytes) -> Any:
 
 def secret() -> bytes:
     path = Path(platformdirs.user_state_dir("metarl")) / "secret"
-    if path.exists() and path.stat().st_size != SIZE:  # a short one could be guessed
-        path.unlink(missing_ok=True)
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:  # mode 600
-            draft.write(secrets.token_bytes(SIZE))
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):  # another process was first, and all use its secret
-                os.link(draft.name, path)
-    return path.read_bytes()
+    try:
+        if path.exists() and path.stat().st_size != SIZE:  # a short one could be guessed
+            path.unlink(missing_ok=True)
+        if not path.exists():
+            _make_secret(path)
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}; XDG_STATE_HOME moves it") from None
+
+
+def _make_secret(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:  # mode 600
+        draft.write(secrets.token_bytes(SIZE))
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):  # another process was first, and all use its secret
+            os.link(draft.name, path)

@@ -39,7 +39,7 @@ def status_of(run: Run) -> Status:
     stored = run.stored()  # read last, since the notes go once their seeds are there
     damaged = {seed: found for seed in stored if (found := run.seed_damage(seed))}
     finished = [seed for seed in stored if seed not in damaged]
-    noted = [each.seeds for each in (*store.checkpoints(), *failures)]
+    noted = [each.seeds for each in store.checkpoints()] + [each.seeds for each in failures]
     left = requested.union(damaged, *noted) - set(finished)
     running = store.running(sorted(left))
     idle = left - set(running)

@@ -27,7 +27,11 @@ from metarl.store.checksums import Damage, tell
 from metarl.store.run import SeedFolders
 
 _DRAFT = re.compile(r"\.draft-\w+-(?:seed_|checkpoint-)(\d+)")
-_FIELDS = {"request": {}, "checkpoint": {"fraction": float}, "failure": {"cause": str}}
+_FIELDS: dict[str, dict[str, type]] = {
+    "request": {},
+    "checkpoint": {"fraction": float},
+    "failure": {"cause": str},
+}
 _MENDING = 2**32  # the byte of the lock after the last seed's
 
 

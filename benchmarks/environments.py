@@ -48,6 +48,7 @@ class Library:
 
 METARL = Library("metarl", "metarl")
 STABLE_BASELINES = Library("sb3", "Stable-Baselines3", (TORCH, SB3))
+TUNED_BASELINES = Library("sb3_tuned", "Stable-Baselines3", (TORCH, f"{SB3} gymnasium[mujoco]"))
 SBX = Library("sbx", "SBX", (TORCH, f"sbx-rl==0.28.0 {SB3} {JAX}"))
 REJAX = Library("rejax", "rejax", (f"rejax==0.1.3 gymnax==0.0.9 {JAX}",))
 # Its own pins, but for torch: the one it asks for is a CUDA build, and tables make no use of it.

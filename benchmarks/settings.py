@@ -14,6 +14,7 @@ OU_THETA, OU_SIGMA, OU_DT = 0.15, 0.2, 0.01
 TD3_NOISE, TD3_DELAY, TD3_TARGET_NOISE, TD3_TARGET_CLIP = 0.1, 2, 0.2, 0.5
 EPISODE_STEPS = 200
 MAX_TORQUE = 2.0
+SCORED_EPISODES = 50  # in `benchmarks.learning`
 REJAX_REPLAY_SIZE = 1_000  # its draw takes time in proportion to this, so less is its best case
 
 # PPO and DQN are given all of these, metarl too.

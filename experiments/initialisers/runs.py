@@ -25,7 +25,7 @@ FAMILIES = {
 TUNED_AS = {"three-parameter": "pendulum", "informed": "context"}
 TRIALS = Path(__file__).with_name("tuning.csv")
 
-QUICK = ["paper_seeds=2", "meta.tasks=4", "meta.episodes_per_task=4", "trainer.episodes=2"]
+QUICK = ["paper_seeds=2", "meta.tasks=4", "meta.episodes_per_task=4"]
 
 
 def best_trials(file: Path) -> pd.DataFrame:

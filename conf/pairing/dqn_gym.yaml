@@ -1,0 +1,3 @@
+# @package trainer
+episodes: 300
+evaluate_every: 2000

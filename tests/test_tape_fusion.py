@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from test_tape import assert_replays, gradients, normal, quick, replayed
 
 from metarl.tape.blocks import BLOCK, in_blocks
-from metarl.tape.plan import allocate, fuse, prune
+from metarl.tape.plan import allocate, fuse, prune, share
 from metarl.tape.record import record
 
 SIZES = torch.cat([torch.logspace(-45, 38.5, 3001), torch.linspace(0, 110, 30_000)])
@@ -75,6 +75,17 @@ def test_a_run_copies_no_broadcast_and_keeps_only_its_result_whole():
     names = ["REPEAT", "ADD", "MULTIPLY", "EXP", "SUBTRACT", "MATMUL"]
     assert [instruction.op.name for instruction in tape] == names
     assert allocate(tape)[1] < 512 * 64 + 2 * BLOCK
+
+
+def test_repeated_work_is_done_once_unless_its_inputs_changed():
+    def function(x):
+        first, second = x.exp(), x.exp()
+        second[:, 0] = 0
+        return first + x.exp() + second + x.mul_(2).exp()
+
+    tape = share(prune(record(function, (normal(1, 3),), np.zeros((1, 3), np.float32))))
+    assert [instruction.op.name for instruction in tape].count("EXP") == 3
+    assert_replays(function, normal(2, 3))
 
 
 WIDTHS = st.sampled_from([1, 2, 3, 4, 16, 24, 64, 70, 130])

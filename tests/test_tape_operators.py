@@ -149,6 +149,7 @@ ALONG = [
     torch.log_softmax,
     torch.logsumexp,
     torch.cumsum,
+    lambda x, dim: F.layer_norm(x, x.shape[dim:], eps=0.1),
     lambda x, dim: x.var(dim, correction=0),
     lambda x, dim: x.norm(dim=dim),
     lambda x, dim: x.max(dim).values,

@@ -75,8 +75,8 @@ def fast_tanh(x: Any) -> Any:
     """A minimax ratio of polynomials, good to 5 parts in 10 million."""
     x = x.clamp(-7.75, 7.75)
     s = x * x
-    p = s.polynomial(1.14751403e-5, 2.95581021e-3, 0.129303571, 1)
-    return x * p / s.polynomial(2.47324108e-7, 2.39315278e-4, 2.38357957e-2, 0.462636113, 1)
+    p = s.polynomial(46.3971765, 11951.1609, 522810.219, 4043277.5)
+    return x * p / s.polynomial(1, 967.618078, 96374.7363, 1870566.18, 4043277.5)
 
 
 FUNCTIONS: dict[Op, Callable[..., Any]] = {

@@ -30,6 +30,7 @@ NARROW = 8
 _tall_tile, _short_tile, _pair_tile = tile(6, WIDTH), tile(4, WIDTH), tile(2, 2 * WIDTH)
 _narrow_tile, _masked_tile = tile(8, NARROW), tile(8, NARROW, partial=True)
 _row_tile, _sparse_tile = tile(1, WIDE), tile(1, WIDE, sparse=True)
+_full_tile = tile(6, WIDTH, step=4)
 _FEW = 4  # so few columns fill no vector, and are quicker as dot products
 _PANEL = WORD * WIDE  # a block of `b` that stays in the fastest cache
 _SPARSE_SHARE = 0.75  # up to this share of non-zeros, skipping pays: measured on Zen 3 and Zen 4
@@ -69,6 +70,13 @@ def copy(m: int, n: int, out: Matrix, source: Matrix) -> None:
                 row, column = min(i, m - 4), min(j, n - 4)  # the last block overlaps
                 start = out[0] + row * out[1] + column
                 transpose_4x4(start, out[1], source[0] + row + column * source[2], source[2])
+    elif n == 2 and out[1:] == (2, 1) and source[1:] == (1, 0):  # constant steps become shuffles
+        for i in range(m):
+            to[2 * i] = to[2 * i + 1] = of[i]
+    elif m == 2 and out[2] == 1 and source[1:] == (1, 2):
+        for i in range(2):
+            for j in range(n):
+                to[i * out[1] + j] = of[i + 2 * j]
     else:
         if n > m:  # the longer loop goes inside
             m, n, out, source = n, m, (0, out[2], out[1]), (0, source[2], source[1])
@@ -79,11 +87,21 @@ def copy(m: int, n: int, out: Matrix, source: Matrix) -> None:
 
 @register_jitable(fastmath={"reassoc", "contract"})
 def _dot(k: int, a: int, b: int) -> np.float32:
-    keep_apart()  # inlined into a loop, LLVM 22 loses its case for k < 4
     total = np.float32(0)
     for i in range(k):
         total += floats(a)[i] * floats(b)[i]
     return total
+
+
+@register_jitable
+def _one_column(m: int, k: int, operands: Operands, panel: int) -> None:
+    keep_apart()
+    out, a, b, addend, _ = operands
+    # Each row reads k afresh: where LLVM 22 can move the tests of k out, it loses that for k < 4.
+    words(panel)[0] = k
+    for i in range(m):
+        start = floats(addend[0])[i * addend[1]] if addend[0] else np.float32(0)
+        floats(out[0])[i * out[1]] = start + _dot(words(panel)[0], a[0] + i * a[1], b[0])
 
 
 @register_jitable
@@ -113,10 +131,31 @@ def _skipping_zeros(op: int, m: int, operands: Operands, resume: bool, pattern: 
 
 
 @register_jitable
+def _full_block(op: int, m: int, n: int, operands: Operands, resume: bool) -> int:
+    """The usual case, with its steps known to the compiler. Returns how many rows it has done."""
+    keep_apart()
+    (out, a, b, addend, gate), rows = operands, m - m % 6
+    b = b[0], WIDE, 1
+    if a[2] == 1:
+        for i in range(0, rows, 6):
+            for j in range(0, n, WIDTH):
+                block = _block((out, (a[0], a[1], 1), b, addend, gate), i, j)
+                _full_tile(op, 6, WIDTH, WORD, block, resume)
+    elif a[1] == 1:
+        for i in range(0, rows, 6):
+            for j in range(0, n, WIDTH):
+                block = _block((out, (a[0], 1, a[2]), b, addend, gate), i, j)
+                _full_tile(op, 6, WIDTH, WORD, block, resume)
+    else:
+        return 0
+    return rows
+
+
+@register_jitable
 def _dense(op: int, m: int, n: int, k: int, operands: Operands, resume: bool) -> None:
     """Up to WIDE columns, in whole tiles."""
     keep_apart()
-    i = 0
+    i = _full_block(op, m, n, operands, resume) if k == WORD and operands[2][1] == WIDE else 0
     while i < m:
         rows = m - i
         if rows == 1 and n == WIDE:
@@ -164,7 +203,9 @@ def _prepare(
     if b[2] != 1 or n % NARROW:
         copy(k, n, packed, b)
         b = packed
-    if n == WIDE and (sparse or (tall and k > SHORT and (b[1] != WIDE or b[0] % NARROW))):
+    if n == WIDE and b[1] == WIDE and b[0] % DOT_WIDTH == 0:  # as good as packed
+        return b, sparse and np.isfinite(pack(0, b, k))
+    if n == WIDE and (sparse or (tall and k > SHORT)):
         return packed, np.isfinite(pack(panel, b, k))
     return b, False
 
@@ -178,9 +219,7 @@ def matmul(op: int, m: int, n: int, k: int, operands: Operands, panel: int) -> N
     out, a, b, addend, gate = operands
     if op == Op.MATMUL and a[2] == 1:
         if n == b[1] == 1:
-            for i in range(m):
-                start = floats(addend[0])[i * addend[1]] if addend[0] else np.float32(0)
-                floats(out[0])[i * out[1]] = start + _dot(k, a[0] + i * a[1], b[0])
+            _one_column(m, k, operands, panel)
             return
         if 1 < n <= _FEW and b[2] == 1 and k % DOT_WIDTH == 0:
             _few_columns(m, n, k, operands, panel)

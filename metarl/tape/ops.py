@@ -4,7 +4,7 @@ from enum import IntEnum
 
 Op = IntEnum(
     "Op",
-    "REPEAT COPY GATHER SCATTER SCATTER_ADD SPOIL ADAM LERP "
+    "REPEAT COPY GATHER SCATTER SCATTER_ADD SPOIL ADAM LERP MOMENTS STANDARDISE STANDARDISE_SLOPE "
     # Products, alone or followed by the element-wise instruction of that name
     "MATMUL MATMUL_RELU MATMUL_GATE MATMUL_TANH_SLOPE "
     # The rest are element-wise. Most bear the name of a NumPy function.

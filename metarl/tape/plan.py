@@ -16,7 +16,7 @@ from metarl.tape.values import Buffer, Instruction, address
 
 def assemble(tape: list[Instruction], active: np.ndarray) -> Callable[[], None]:
     """A call that runs the tape for each member where `active` is set at the time."""
-    tape = in_blocks(fuse(prune(tape)))
+    tape = in_blocks(fuse(share(prune(tape))))
     places, size = allocate(tape)
     scratch = max((scratch_size(m, k) for _, (m, _, k), _ in tape), default=0)
     arena = np.zeros(size + scratch + LINE, np.float32)
@@ -46,24 +46,61 @@ def prune(tape: list[Instruction]) -> list[Instruction]:
     return kept[::-1]
 
 
+def share(tape: list[Instruction]) -> list[Instruction]:
+    """Where two instructions make the same from the same, let the first serve for both."""
+    writes = Counter(buffer for step in tape for buffer in step.written)
+    versions: Counter[Buffer | None] = Counter()
+    known: dict[Any, Buffer] = {}
+    same: dict[Buffer, Buffer] = {}
+    kept = []
+    for op, sizes, operands in tape:
+        renamed = [x and x._replace(buffer=same.get(x.buffer, x.buffer)) for x in operands]
+        step: Any = Instruction(op, sizes, tuple(renamed))
+        (out, *place), *inputs = step.operands
+        if out.kind == "temporary" and writes[out] == 1 and len(out.data) == sizes[0] * sizes[1]:
+            state = [versions[_memory(each)] for each in step.buffers[1:]]
+            same[out] = known.setdefault((op, sizes, *place, *inputs, *state), out)
+            if same[out] is not out:
+                continue
+        versions.update(map(_memory, step.written))
+        kept.append(step)
+    return kept
+
+
 def fuse(tape: list[Instruction]) -> list[Instruction]:
     """Where one instruction makes a temporary and one reads it, let a single one do both jobs."""
     uses = Counter(buffer for instruction in tape for buffer in instruction.buffers)
+    assembled = _assembled(tape)
     kept: dict[int, Instruction] = {}
     last_write: dict[Buffer | None, int] = {}
     for index, instruction in enumerate(tape):
-        link = instruction.buffers[1]
-        if link.kind == "temporary" and uses[link] == 2:
-            made_at = last_write[link]
+        (out, link, *_), place = instruction.buffers, index
+        if link.kind == "temporary" and uses[link] == 2 and (made_at := last_write[link]) in kept:
             inputs = [_memory(buffer) for buffer in kept[made_at].buffers[1:]]
             unchanged = all(last_write.get(memory, -1) < made_at for memory in inputs)
-            apart = _memory(instruction.buffers[0]) not in inputs
-            if unchanged and apart and (merged := _merge(kept[made_at], instruction)):
+            merged = _merge(kept[made_at], instruction) if _memory(out) not in inputs else None
+            if merged and out in assembled:  # at the earlier place, while its inputs are in cache
+                instruction, place = merged, made_at
+            elif merged and unchanged:
                 instruction = merged
                 del kept[made_at]
-        kept[index] = instruction
+        kept[place] = instruction
         last_write.update((_memory(buffer), index) for buffer in instruction.written)
     return list(kept.values())
+
+
+def _assembled(tape: list[Instruction]) -> set[Buffer]:
+    """The temporaries that are copied together, each element once, before anything reads them."""
+    copied: Counter[Buffer] = Counter()
+    read: set[Buffer] = set()
+    others: set[Buffer] = set()
+    for step in tape:
+        read.update(step.buffers[1:])
+        for buffer in step.written:
+            copied[buffer] += step.sizes[0] * step.sizes[1]
+            if step.op != Op.COPY or buffer in read or buffer.kind != "temporary":
+                others.add(buffer)
+    return {buffer for buffer, count in copied.items() if count == len(buffer.data)} - others
 
 
 def _memory(buffer: Buffer) -> Buffer | None:

@@ -9,6 +9,7 @@ from numba.extending import register_jitable
 from metarl.jit import Kernel
 from metarl.tape.maps import apply
 from metarl.tape.matrices import copy, matmul
+from metarl.tape.normalise import moments, standardise, standardise_slope
 from metarl.tape.ops import Op
 from metarl.tape.simd import Matrix, floats, keep_apart
 
@@ -65,6 +66,17 @@ def _lerp(n: int, values: Any, ends: Any, weight: float) -> None:
 
 
 @register_jitable
+def _normalise(op: int, m: int, n: int, out: Matrix, a: Matrix, b: Matrix, c: Matrix) -> None:
+    keep_apart()
+    if op == Op.MOMENTS:
+        moments(m, n, out, a)
+    elif op == Op.STANDARDISE:
+        standardise(m, n, out, a, b, c)
+    else:
+        standardise_slope(m, n, out, a, b, c)
+
+
+@register_jitable
 def _operand(row: Any, index: int, member: int, block: int) -> Matrix:
     at = HEADER + OPERAND * index
     return row[at] + member * row[at + 1] + block * row[at + 4], row[at + 2], row[at + 3]
@@ -92,6 +104,8 @@ def replay(code: np.ndarray, active: np.ndarray, panel: int) -> None:
                 steps, rate = _operand(row, 4, member, block), _operand(row, 5, member, block)
                 fixed = _operand(row, 6, member, block)
                 _adam(n, *flat, floats(steps[0]), floats(rate[0]), floats(fixed[0]))
+            elif op >= Op.MOMENTS:
+                _normalise(op, m, k if op == Op.MOMENTS else n, out, a, b, c)
             elif op == Op.SPOIL:
                 for i in range(0 if flat[1][0] else n):
                     flat[0][i] = np.nan

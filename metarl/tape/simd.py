@@ -74,6 +74,10 @@ def store(builder: Any, values: Any, place: Any, mask: Any = None) -> None:
         call(builder, name, ir.VoidType(), values, place, LANE(4), mask)
 
 
+def prefetch(builder: Any, source: Any) -> None:
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), source, LANE(0), LANE(3), LANE(1))
+
+
 def cases(builder: Any, subject: Any, values: Any) -> Iterator[Any]:
     """A switch: the body of a loop over this is the code for each of the values."""
     end = builder.append_basic_block()
@@ -165,7 +169,7 @@ def transpose_4x4(typing: Any, out: Any, out_step: Any, source: Any, source_step
     return types.void(*[types.int64] * 4), generate
 
 
-def _sum_lanes(builder: Any, values: Any) -> Any:
+def sum_lanes(builder: Any, values: Any) -> Any:
     name = f"llvm.vector.reduce.fadd.v{values.type.count}f32"
     result = call(builder, name, FLOAT, FLOAT(0), values)
     result.fastmath.add("reassoc")
@@ -174,16 +178,20 @@ def _sum_lanes(builder: Any, values: Any) -> Any:
 
 @intrinsic
 def pack(typing: Any, out: Any, source: Any, count: Any) -> Any:
-    """Lay `count` rows of WIDE floats end to end. If one is not finite, nor is the sum returned."""
+    """Lay `count` rows of WIDE floats end to end. If one is not finite, nor is the sum returned.
+
+    With no `out`, it only sums them.
+    """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         vector, source = ir.VectorType(FLOAT, WIDE), cgutils.unpack_tuple(builder, args[1])
         total = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range(builder, args[2]) as loop:
             row = load(builder, row_at(builder, source, loop.index, vector))
-            store(builder, row, row_at(builder, (args[0], INDEX(WIDE)), loop.index, vector))
+            with builder.if_then(cgutils.is_not_null(builder, args[0])):
+                store(builder, row, row_at(builder, (args[0], INDEX(WIDE)), loop.index, vector))
             builder.store(builder.fadd(builder.load(total), row), total)
-        return _sum_lanes(builder, builder.load(total))
+        return sum_lanes(builder, builder.load(total))
 
     return types.float32(types.int64, MATRIX, types.int64), generate
 
@@ -207,6 +215,6 @@ def pack_columns(typing: Any, out: Any, source: Any, count: Any) -> Any:
             for i, (row, total) in enumerate(zip(_transposed(builder, pairs), totals, strict=True)):
                 store(builder, row, row_at(builder, (corner, INDEX(WIDE)), INDEX(i), eight))
                 builder.store(builder.fadd(builder.load(total), row), total)
-        return _sum_lanes(builder, reduce(builder.fadd, map(builder.load, totals)))
+        return sum_lanes(builder, reduce(builder.fadd, map(builder.load, totals)))
 
     return types.float32(types.int64, MATRIX, types.int64), generate

@@ -22,6 +22,7 @@ from metarl.tape.simd import (
     intrinsic,
     load,
     on_vectors,
+    prefetch,
     row_at,
     shuffle,
     splat,
@@ -89,11 +90,13 @@ def _matrices(builder: Any, operands: Any) -> list[Any]:
     return [cgutils.unpack_tuple(builder, each) for each in cgutils.unpack_tuple(builder, operands)]
 
 
-def tile(height: int, width: int, sparse: bool = False, partial: bool = False) -> Any:
+def tile(
+    height: int, width: int, sparse: bool = False, partial: bool = False, step: int = 1
+) -> Any:
     """A block of up to `height` rows and of `width` columns, or of fewer if `partial`.
 
     It reads the full width of `b`, and its sums carry on from those in `out` if `resume`. If
-    `sparse`, `k` is a word whose bits choose the terms.
+    `sparse`, `k` is a word whose bits choose the terms. Otherwise `step` divides it.
     """
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
@@ -105,9 +108,17 @@ def tile(height: int, width: int, sparse: bool = False, partial: bool = False) -
         sums = _Sums(builder, operands, _up_to(builder, m, height), width, mask)
         with builder.if_then(resume):
             sums.resume()
-        with (for_set_bits if sparse else cgutils.for_range)(builder, k) as loop:
-            index = loop if sparse else loop.index
-            sums.add_term(index, load(builder, row_at(builder, operands[2], index, sums.vector)))
+        if height == 6:  # its sums last long enough to hide the wait
+            with builder.if_then(cgutils.is_not_null(builder, sums.gate[0])):
+                for row in sums.totals:
+                    prefetch(builder, row_at(builder, sums.gate, row))
+        turns = k if sparse else builder.udiv(k, INDEX(step))
+        with (for_set_bits if sparse else cgutils.for_range)(builder, turns) as loop:
+            first = loop if sparse else builder.mul(loop.index, INDEX(step))
+            for index in (builder.add(first, INDEX(offset)) for offset in range(step)):
+                sums.add_term(
+                    index, load(builder, row_at(builder, operands[2], index, sums.vector))
+                )
         sums.finish(op)
 
     @intrinsic

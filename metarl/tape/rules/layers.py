@@ -1,5 +1,6 @@
 """Losses and layer normalisation."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from metarl.tape.ops import Op
 from metarl.tape.rules.indexing import gather, index_select, scatter
 from metarl.tape.rules.pointwise import clamp, power, scaled, sign, where
-from metarl.tape.rules.reductions import mean, total, var_mean
+from metarl.tape.rules.reductions import mean, total
 from metarl.tape.values import Value
 
 _NONE, _MEAN, _SUM = range(3)  # PyTorch's codes for `reduction`
@@ -64,21 +65,30 @@ def nll_backward(
     return scatter(Op.SCATTER, x.tape.spread(0, x.shape), dim, index, slopes)
 
 
+def _by_rows(op: Op, x: Value, *others: Value) -> Value:
+    """`x` is a matrix, and the others have its rows."""
+    (rows, columns), out = x.shape, x.tape.temporary(*x.shape)
+    x.tape.emit(op, (rows, columns, 0), out, x, *(each.reshape(rows, -1) for each in others))
+    return out
+
+
 def layer_norm(x: Any, shape: list[int], weight: Any, bias: Any, epsilon: float) -> tuple[Any, ...]:
-    variance, centre = var_mean(x, range(-len(shape), 0), correction=0)
-    precision = 1 / np.sqrt(variance + epsilon)
-    y = (x - centre) * precision
-    y = y if weight is None else y * weight
-    return y if bias is None else y + bias, centre, precision
+    x = x.reshape(-1, math.prod(shape))
+    both = x.tape.temporary(x.shape[0], 2)
+    x.tape.emit(Op.MOMENTS, (*both.shape, x.shape[1]), both, x)
+    centre, scale = both[:, 0].dense(), 1 / np.sqrt(both[:, 1] + epsilon)
+    y = _by_rows(Op.STANDARDISE, x, centre, scale)
+    y = y if weight is None else y * weight.reshape(-1)
+    return y if bias is None else y + bias.reshape(-1), centre, scale
 
 
 def layer_norm_backward(
-    grad: Any, x: Any, shape: list[int], centre: Any, precision: Any, weight: Any, *_: Any
+    grad: Any, x: Any, shape: list[int], centre: Any, scale: Any, weight: Any, *_: Any
 ) -> tuple[Any, ...]:
-    axes, y = range(-len(shape), 0), (x - centre) * precision
-    inner = grad if weight is None else grad * weight
-    slope = precision * (inner - mean(inner, axes) - y * mean(inner * y, axes))
-    return slope, total((grad * y).reshape(-1, *shape), 0), total(grad.reshape(-1, *shape), 0)
+    grad, x = (each.reshape(-1, math.prod(shape)) for each in (grad, x))
+    y = _by_rows(Op.STANDARDISE, x, centre, scale)
+    inner = grad if weight is None else grad * weight.reshape(-1)
+    return _by_rows(Op.STANDARDISE_SLOPE, inner, y, scale), total(grad * y, 0), total(grad, 0)
 
 
 RULES: dict[str, Callable[..., Any]] = {

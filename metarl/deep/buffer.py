@@ -39,5 +39,6 @@ class Buffer(NamedTuple):
 
     def fetch(self, member: int, place: int, out: np.ndarray, index: int) -> None:
         """Copy a row to out[member, index]."""
-        for column in range(self.rows.shape[2]):
-            out[member, index, column] = self.rows[member, place, column]
+        source, destination = self.rows[member, place], out[member, index]
+        for column in range(len(source)):
+            destination[column] = source[column]

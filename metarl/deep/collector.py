@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from metarl.deep import bookkeeping
+from metarl.deep.binding import bind
 from metarl.deep.bookkeeping import FINISHED, GREEDY, MORE_STARTS, RANDOM, Actors, Members
 from metarl.deep.buffer import Buffer
 from metarl.deep.data import Steering, Timestep
@@ -92,10 +93,10 @@ class Collector:
             arrays = self._members, self.actors, self.envs.slots
             steered = self.setup.controller, *arrays
             self._calls[mode] = (
-                bookkeeping.begin.bind(*arrays),
-                bookkeeping.prepare.bind(*steered, self.envs.decoder, mode),
-                bookkeeping.remember.bind(*steered, *self._storage, mode),
-                bookkeeping.conclude.bind(*arrays, mode),
+                bind(bookkeeping.begin, *arrays),
+                bind(bookkeeping.prepare, *steered, self.envs.decoder, mode),
+                bind(bookkeeping.remember, *steered, *self._storage, mode),
+                bind(bookkeeping.conclude, *arrays, mode),
             )
         return self._calls[mode]
 

@@ -49,15 +49,13 @@ def _compiled_numbers(value):  # type: ignore[no-untyped-def]  # Numba compares 
 @compiled
 class Observations(NamedTuple):
     counts: np.ndarray
-    numbers: np.ndarray  # scratch space
 
     def encode(self, value: Any, out: np.ndarray) -> None:
         given, at = _numbers(value), 0
         if len(given) != len(self.counts):
             raise UserError("the env gave an observation that is not the size of its space")
-        self.numbers[:] = given
         for index in range(len(self.counts)):
-            number, count = self.numbers[index], self.counts[index]
+            number, count = np.float64(given[index]), self.counts[index]
             if count == 0:
                 out[at] = number
                 if not math.isfinite(out[at]):
@@ -142,8 +140,7 @@ Actions = RealActions | Choices | OneChoice
 
 
 def observation_encoder(space: Space) -> Observations:
-    counts = category_counts(space)
-    return Observations(counts, np.zeros(len(counts)))
+    return Observations(category_counts(space))
 
 
 def action_decoder(space: Space) -> Actions:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from metarl.tape.ops import Op
 from metarl.tape.record import fused
-from metarl.tape.replay import Op
+from metarl.tape.simd import LINE
 
 BETA1, BETA2, ADAM_EPSILON = 0.9, 0.999, 1e-8
 Activation = Literal["relu", "tanh", "elu", "gelu", "silu"]
@@ -90,8 +91,13 @@ class Network(NamedTuple):
 
     @classmethod
     def zeros(cls, architecture: Architecture, members: int, device: str) -> "Network":
-        shapes = [(members, count_weights(architecture.sizes))] * 4 + [(members, 1)]
-        return cls(architecture, *(torch.zeros(shape, device=device) for shape in shapes))
+        count = count_weights(architecture.sizes)
+        padded = members, count + -count % LINE  # each member starts on a cache line
+        state = [torch.zeros(padded, device=device)[:, :count] for _ in range(4)]
+        weights, target, mean, square = state
+        return cls(
+            architecture, weights, target, mean, square, torch.zeros(members, 1, device=device)
+        )
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -140,7 +146,7 @@ def descend(
     pieces = iter(torch.autograd.grad(losses.mean(), [leaf for own in leaves for leaf in own]))
     gradients = [torch.cat([next(pieces).flatten(1) for _ in own], dim=1) for own in leaves]
     if max_norm is not None:
-        norm = torch.stack([(each * each).sum() for each in gradients]).sum().sqrt()
+        norm = torch.cat([each @ each.mT for each in gradients]).sum().sqrt()
         gradients = [each * (max_norm / norm.clamp(min=max_norm)) for each in gradients]
     for (net, _), gradient in zip(trainables, gradients, strict=True):
         adam_step(net.weights, gradient, net.mean, net.square, net.steps, rate.flatten(1))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metarl.deep.binding import bind
 from metarl.deep.encoding import (
     Actions,
     Observations,
@@ -79,7 +80,7 @@ class VectorEnv:
 
     def _bind(self, loop: Kernel, *args: Any) -> Callable[[], None]:
         # A world in plain Python gets the same loops, uncompiled.
-        return loop.bind(*args).run if is_compiled(self.world) else partial(loop.function, *args)
+        return bind(loop, *args).run if is_compiled(self.world) else partial(loop.function, *args)
 
 
 class Wrapper:

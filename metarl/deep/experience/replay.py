@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from metarl.control import watches_steps
+from metarl.deep.binding import bind
 from metarl.deep.bookkeeping import Members, step_of
 from metarl.deep.buffer import ENV, FIRST, REWARD, TERMINAL, Buffer
 from metarl.deep.data import Batch, Steering
@@ -69,8 +70,8 @@ class ReplayUpdater(Updater):
         ]
         shared = setup.controller, members, buffer, normaliser, draws
         watching = watches_steps(setup.controller)
-        self._sample = _sample.bind(*shared, actors.streams, replay.delay, replay.n_step, watching)
-        self._report = _report.bind(*shared)
+        self._sample = bind(_sample, *shared, actors.streams, replay.delay, replay.n_step, watching)
+        self._report = bind(_report, *shared)
 
     def after_step(self) -> None:
         delayed, plain = self._sample.run()

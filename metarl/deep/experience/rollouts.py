@@ -3,15 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from metarl.deep.binding import bind
 from metarl.deep.bookkeeping import Members, step_of
 from metarl.deep.buffer import ENV, FIRST, REWARD, TERMINAL, Buffer
 from metarl.deep.data import Rollout, Steering
 from metarl.deep.experience.updater import Learning, Updater, in_units
 from metarl.deep.networks import Networks
-from metarl.deep.normaliser import Normaliser
+from metarl.deep.normaliser import Normaliser, standardise
 from metarl.jit import inline, kernel
 from metarl.protocols import Controller
 from metarl.streams import below
@@ -53,8 +53,14 @@ class Rollouts(NamedTuple):
 
 class _Work(NamedTuple):
     batch: np.ndarray  # rows of the buffer, with the advantage and target in place of two columns
-    values: np.ndarray  # of the batch's observations and next observations
-    estimates: np.ndarray  # [members, period, (V(s), V(s′)) and then (advantage, target)]
+    seen: np.ndarray  # a batch of observations to value
+    output: np.ndarray
+    values: np.ndarray  # V(s) of each row, then V(s′) of the rows in `queue`
+    queue: np.ndarray
+    queued: np.ndarray  # the number of values
+    links: np.ndarray  # the place in `values` of each row's V(s′)
+    next_rows: np.ndarray  # scratch space, for each env
+    estimates: np.ndarray  # [members, period, (δ, V(s)) and then (advantage, target)]
     order: np.ndarray
     later: np.ndarray  # scratch space: each env's next advantage
     active: np.ndarray
@@ -64,21 +70,28 @@ class RolloutUpdater(Updater):
     def __init__(self, learning: Learning, rollouts: Rollouts) -> None:
         super().__init__(learning, rollouts)
         setup, _, members, actors, normaliser, buffer = learning
+        places, width = (len(members.due), rollouts.period), rollouts.batch_size + rollouts.envs
         work = self._work = _Work(
             batch=self.floats(rollouts.batch_size, buffer.rows.shape[2]),
-            values=self.floats(rollouts.batch_size, 2),
+            seen=self.floats(width, setup.learner.spaces.observations),
+            output=self.floats(width, 1),
+            values=self.floats(2 * rollouts.period),
+            queue=np.zeros(places, np.int64),
+            queued=np.zeros(len(members.due), np.int64),
+            links=np.zeros(places, np.int64),
+            next_rows=np.zeros(rollouts.envs, np.int64),
             estimates=self.floats(rollouts.period, 2),
-            order=np.zeros((len(members.due), rollouts.period), np.int64),
+            order=np.zeros(places, np.int64),
             later=np.zeros(rollouts.envs),
             active=members.due.copy(),
         )
-        self._values = self.program(_values, (work.batch,), work.values, work.active)
+        self._values = self.program(_values, (work.seen,), work.output, work.active)
         self._update = self.program(_update, (work.batch,), None, work.active)
         self._turn = np.zeros(1, np.int64)
         shared = members, buffer, normaliser, work
-        self._next_values = _next_values.bind(*shared, self._turn)
-        self._estimate = _estimate.bind(setup.controller, *shared, rollouts.gae_lambda)
-        self._next_batch = _next_batch.bind(*shared, actors.streams, rollouts.epochs, self._turn)
+        self._next_values = bind(_next_values, *shared, self._turn)
+        self._estimate = bind(_estimate, setup.controller, *shared, rollouts.gae_lambda)
+        self._next_batch = bind(_next_batch, *shared, actors.streams, rollouts.epochs, self._turn)
 
     def after_step(self) -> None:
         self._turn[0] = 0
@@ -104,9 +117,8 @@ class RolloutUpdater(Updater):
             self.after_step()
 
 
-def _values(agent: Any, nets: Networks, units: Tensor, _: Steering, rows: Tensor) -> Tensor:
-    observation, _, _, following, *_ = in_units(agent, rows, units)
-    return torch.cat([agent.value(nets, observation), agent.value(nets, following)], dim=-1)
+def _values(agent: Any, nets: Networks, units: Tensor, _: Steering, seen: Tensor) -> Tensor:
+    return agent.value(nets, standardise(seen, units) if agent.normalise else seen)
 
 
 def _update(agent: Any, nets: Networks, units: Tensor, steering: Steering, rows: Tensor) -> None:
@@ -125,19 +137,43 @@ def _count(members: Members, work: _Work, member: int) -> int:
 def _next_values(
     members: Members, buffer: Buffer, normaliser: Normaliser, work: _Work, turn: np.ndarray
 ) -> bool:
-    """Keep the values just computed, and lay out the next rows to value, if any are left."""
-    size, first = work.batch.shape[1], turn[0] * work.batch.shape[1]
+    """Keep the values just computed, and lay out the next observations, if any are left."""
+    (size, features), first = work.seen.shape[1:], turn[0] * work.seen.shape[1]
     for member in range(len(members.due)):
-        count = _count(members, work, member)
-        if count and first == 0:
-            normaliser.publish(member)
-        elif count > first - size and first:
-            work.estimates[member, first - size : first] = work.values[member]
-        work.active[member] = first < count
-        for index in range(size if first < count else 0):
-            buffer.fetch(member, min(first + index, count - 1), work.batch, index)
+        count, queue = _count(members, work, member), work.queue[member]
+        if first == 0:
+            work.queued[member] = _link(buffer.rows[member], count, work, member)
+            if count:
+                normaliser.publish(member)
+        for index in range(max(first - size, 0), min(first, work.queued[member])):
+            work.values[member, index] = work.output[member, index - first + size, 0]
+        work.active[member] = first < work.queued[member]
+        for index in range(first, min(first + size, work.queued[member])):
+            place, start = (index, 0) if index < count else (queue[index - count], ENV - features)
+            for column in range(features):
+                work.seen[member, index - first, column] = buffer.rows[
+                    member, place, start + column
+                ]
     turn[0] += 1
     return bool(work.active.any())
+
+
+@inline
+def _link(rows: np.ndarray, count: int, work: _Work, member: int) -> int:
+    """Say where each V(s′) will be, and return how many values are needed.
+
+    Mostly s′ is the observation of the env's next row. The others queue after the last row.
+    """
+    needed = count
+    work.next_rows[:] = -1
+    for index in range(count - 1, -1, -1):
+        env = int(rows[index, ENV])
+        work.links[member, index] = following = work.next_rows[env]
+        if (following < 0 or rows[following, FIRST]) and not rows[index, TERMINAL]:
+            work.links[member, index], work.queue[member, needed - count] = needed, index
+            needed += 1
+        work.next_rows[env] = index
+    return needed
 
 
 @kernel
@@ -156,7 +192,8 @@ def _estimate(
         scale = normaliser.units[member, 1, -1]
         for index in range(count):
             reward, terminated = np.float64(rows[index, REWARD]), rows[index, TERMINAL] != 0
-            value, future = estimates[index, 0], 0.0 if terminated else estimates[index, 1]
+            value = work.values[member, index]
+            future = 0.0 if terminated else work.values[member, work.links[member, index]]
             taught = scale * controller.teach(control, reward, terminated)
             td_error = taught + control.gamma * future - value
             estimates[index, 0], estimates[index, 1] = td_error, value

@@ -1,0 +1,94 @@
+"""Binding kernels that run at every step.
+
+At each call Numba reads every array of a NamedTuple anew, and then counts references to its views.
+That costs more than the step itself, so here the arrays are read once, and their owners kept alive.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
+from numba.np.arrayobj import populate_array
+
+from metarl.jit import Call, Kernel
+
+
+def bind(kernel: Kernel, *args: Any) -> Call:
+    """As `kernel.bind`, for a kernel that returns no view of its arguments."""
+    return kernel.bind(*(_Described(arg) if _has_fields(arg) else arg for arg in args))
+
+
+def _has_fields(arg: Any) -> bool:
+    """Several fields of one type make a tuple that a kernel may index, so they are left alone."""
+    kind = numba.typeof(arg)
+    return type(kind) is types.NamedTuple or (type(kind) is types.NamedUniTuple and len(arg) == 1)
+
+
+class _Described(bytes):
+    """A NamedTuple as the addresses, shapes and strides of its arrays."""
+
+    value: Any
+
+    def __new__(cls, value: Any) -> "_Described":
+        self = super().__new__(cls, np.array([*_words(value)], np.intp).tobytes())
+        self.value = value
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Described, (self.value,)
+
+
+def _words(value: Any) -> Iterator[int]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _words(item)
+    elif isinstance(value, np.ndarray):
+        yield from (value.ctypes.data, *value.shape, *value.strides)
+    else:
+        yield id(value)
+
+
+class _Fields(types.NamedTuple):
+    """To a kernel, the same as the NamedTuple. Only the way in from Python differs."""
+
+    def __init__(self, kinds: Any, cls: type) -> None:
+        super().__init__(kinds, cls)
+        self.name += "*"
+
+
+register_model(_Fields)(models.TupleModel)
+
+
+@typeof_impl.register(_Described)
+def _typeof(described: _Described, context: Any) -> _Fields:
+    return _Fields(numba.typeof(described.value).types, type(described.value))
+
+
+@unbox(_Fields)
+def _unbox(kind: Any, described: Any, c: Any) -> NativeValue:
+    builder, places, others = c.builder, itertools.count(), []
+    words = builder.bitcast(c.pyapi.bytes_as_string(described), cgutils.intp_t.as_pointer())
+
+    def word() -> Any:
+        return builder.load(cgutils.gep(builder, words, next(places)))
+
+    def read(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return c.context.make_tuple(builder, kind, [read(each) for each in kind])
+        if not isinstance(kind, types.Array):
+            others.append(c.unbox(kind, builder.inttoptr(word(), c.pyapi.pyobj)))
+            return others[-1].value
+        array = c.context.make_array(kind)(c.context, builder)
+        data = builder.inttoptr(word(), array.data.type)
+        shape, strides = ([word() for _ in range(kind.ndim)] for _ in range(2))
+        size = c.context.get_abi_sizeof(c.context.get_data_type(kind.dtype))
+        return populate_array(array, data, shape, strides, size, meminfo=None)._getvalue()
+
+    value, failed = read(kind), cgutils.false_bit
+    for other in others:
+        failed = builder.or_(failed, other.is_error)
+    return NativeValue(value, failed, lambda: [each.cleanup() for each in others if each.cleanup])

@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from benchmarks.environments import METARL, MUSHROOM, REJAX, SBX, STABLE_BASELINES
-from benchmarks.settings import EPISODE_STEPS, MAZE_EPISODES, WARMUP_STEPS, Job
+from benchmarks.settings import (
+    EPISODE_STEPS,
+    MAZE_EPISODES,
+    PPO_BATCH,
+    REJAX_REPLAY_SIZE,
+    WARMUP_STEPS,
+    Job,
+)
 from benchmarks.timing import (
     CORES,
     Timing,
@@ -55,11 +62,26 @@ def ddpg(quick: bool) -> list[Comparison]:
     ]
 
 
-def against_rejax(learner: str, steps: int, quick: bool) -> list[Comparison]:
-    job = Job(learner, shortened(steps, quick), seeds=16)
+def off_policy(job: Job, required: float, aim: float, quick: bool) -> list[Comparison]:
+    job = replace(job, length=shortened(job.length, quick), seeds=16, replay=REJAX_REPLAY_SIZE)
     ours, rejax = time_loops([(METARL, job), (REJAX, job)], rounds(job, 4))
-    title = f"{learner.upper()}, 64×64, batch 64, {job.length:,} steps, 16 seeds"
-    return [Comparison(title, ours, rejax, 2, 3)]
+    title = f"{job.learner.upper()}, 64×64, batch 64, {job.length:,} steps, 16 seeds"
+    return [Comparison(title, ours, rejax, required, aim)]
+
+
+def ppo(quick: bool) -> list[Comparison]:
+    comparisons = []
+    for name, env, peer, rollouts, count, targets in (
+        ("the cartpole", "cartpole", REJAX, 50, 10, (2, 3)),
+        ("Gymnasium's CartPole-v1", "gym_cartpole", STABLE_BASELINES, 12, 5, (4, 6)),
+    ):
+        span = PPO_BATCH * (2 if quick else rollouts)
+        job = Job("ppo", span * (3 if quick else count), env=env, pause_every=span)
+        marks = range(span, job.length + 1, span)
+        ours, theirs = time_loops([(METARL, job), (peer, job)], marks)
+        title = f"PPO on {name}, 64×64, 16 envs, {job.length:,} steps, one seed"
+        comparisons.append(Comparison(title, ours, theirs, *targets))
+    return comparisons
 
 
 def td3_command(quick: bool) -> list[Comparison]:
@@ -148,8 +170,10 @@ def adaptive(quick: bool) -> list[Comparison]:
 
 CASES: dict[str, Callable[[bool], list[Comparison]]] = {
     "ddpg": ddpg,
-    "td3": partial(against_rejax, "td3", 7_000),
-    "sac": partial(against_rejax, "sac", 5_000),
+    "td3": partial(off_policy, Job("td3", 7_000), 2.25, 3),
+    "sac": partial(off_policy, Job("sac", 5_000), 2, 3),
+    "dqn": partial(off_policy, Job("dqn", 9_000, env="cartpole", pause_every=100), 3, 4),
+    "ppo": ppo,
     "td3_command": td3_command,
     "ddpg_wide": ddpg_wide,
     "maze": maze,

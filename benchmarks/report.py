@@ -13,16 +13,19 @@ from benchmarks.cases import Comparison
 from benchmarks.timing import CORES, Timing
 
 NOTES = """\
-Rates are environment steps per second over all seeds, with one update a step, on one core.
-A loop is timed in alternating rounds, after warm-up and compilation, with evaluation off.
-A whole command is timed from launch: metarl's evaluates each episode and writes its results,
-and a peer's only trains. Stable-Baselines3, SBX and MushroomRL train one seed after another, so
-their rate does not depend on the number of seeds. rejax draws a batch in time proportional to its
-replay's capacity, so that is cut to the run's length; a constant-time draw would narrow our lead.
-The two-worker loop is the whole command less the same command with one episode.
+Rates are environment steps per second over all seeds, on one core. PPO has tanh layers, and makes
+4 epochs of 4 minibatches after 128 steps in each env. The other deep learners update at every
+step, and DQN, on the cartpole, uses double Q-learning. A loop is timed in alternating rounds, after
+warm-up and compilation, with evaluation and normalisation off. A whole command is timed from
+launch: metarl's evaluates each episode and writes its results, and a peer's only trains.
+Stable-Baselines3, SBX and MushroomRL train one seed after another, so their rate does not depend on
+the number of seeds. The two-worker loop is the whole command less the same with one episode.
 
-Returns are means over the number of seeds in brackets. On the pendulum they are the greedy
-policy's, from 36 fixed starts; in the maze, those of the last 60 episodes.
+rejax draws a batch in time proportional to its replay's capacity. In the loops it has its best
+case, a replay of 1,000, while metarl keeps every step. In the whole command both do.
+
+Returns are means over the number of seeds in brackets. They are the greedy policy's, from 36 fixed
+starts on the pendulum and 10 on the cartpole; in the maze, those of the last 60 episodes.
 """
 
 

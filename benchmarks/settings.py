@@ -21,6 +21,7 @@ REJAX_REPLAY_SIZE = 1_000  # its draw takes time in proportion to this, so less 
 PPO_ENVS, PPO_ROLLOUT_STEPS, PPO_EPOCHS, PPO_MINIBATCHES = 16, 128, 4, 4
 PPO_BATCH = PPO_ENVS * PPO_ROLLOUT_STEPS
 PPO_GAE_LAMBDA, PPO_CLIP, PPO_ENTROPY, PPO_VALUE, PPO_MAX_NORM = 0.95, 0.2, 0.01, 0.5, 0.5
+DQN_TARGET_PERIOD, DQN_EXPLORATION_STEPS, DQN_FINAL_EPSILON = 250, 8_000, 0.04
 
 MAZE = """
 ##########
@@ -42,8 +43,9 @@ MAZE_SCORED_EPISODES = 60  # the final return is the mean of the last tenth, as 
 
 @dataclass(frozen=True)
 class Job:
-    """Train `seeds` independent learners. `env` is "maze", "balance", "pendulum" or "cartpole",
-    each in the library's own choice of implementation, or else the id of a Gymnasium env.
+    """Train `seeds` independent learners. `env` is "maze", "balance", "pendulum" or "cartpole".
+
+    Those are each library's own; "gym" and "gym_cartpole" are Gymnasium's pendulum and cartpole.
     """
 
     learner: str
@@ -54,6 +56,7 @@ class Job:
     batch: int = 64
     first_seed: int = 0
     meta: str = "none"
+    pause_every: int | None = None  # steps, where metarl would evaluate; by default, an episode
     replay: int | None = None  # rejax's capacity, if less than the whole run
 
     @property

@@ -1,5 +1,7 @@
 """The vectorised functions, and runs of element-wise instructions done a block at a time."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -100,6 +102,5 @@ def test_the_gradients_of_any_perceptron(rows, sizes, rectified):
             hidden = hidden.relu() if rectified else hidden.tanh()
         return hidden
 
-    shapes = zip(sizes, sizes[1:], strict=False)
-    layers = [normal(2, m + 1, n, seed=n) / m**0.5 for m, n in shapes]
+    layers = [normal(2, m + 1, n, seed=n) / m**0.5 for m, n in pairwise(sizes)]
     assert_replays(gradients(perceptron), normal(2, rows, sizes[0]), *layers, atol=2e-4)

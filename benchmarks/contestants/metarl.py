@@ -1,11 +1,11 @@
 """metarl's trainer, through its Python API."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from benchmarks import settings
-from benchmarks.scoring import greedy_return
+from benchmarks.scoring import cartpole_return, greedy_return
 from benchmarks.settings import Job
 from metarl.api.jobs import plan
 from metarl.trainer.training import SeedResult, Training
@@ -16,16 +16,45 @@ ENVS = {
     "balance": ["env=balance", "trainer.trials=0"],
     "pendulum": ["env=pendulum", "env.test_tasks.length=1"],
     "gym": ["env=gym", "env.id=Pendulum-v1"],
+    "cartpole": ["env=cartpole"],
+    "gym_cartpole": ["env=gym", "env.id=CartPole-v1"],
+}
+OPTIONS = {
+    "ppo": {
+        "activation": "tanh",
+        "envs": settings.PPO_ENVS,
+        "rollout_steps": settings.PPO_ROLLOUT_STEPS,
+        "epochs": settings.PPO_EPOCHS,
+        "minibatches": settings.PPO_MINIBATCHES,
+        "gae_lambda": settings.PPO_GAE_LAMBDA,
+        "clip": settings.PPO_CLIP,
+        "entropy_weight": settings.PPO_ENTROPY,
+        "value_weight": settings.PPO_VALUE,
+        "max_gradient_norm": settings.PPO_MAX_NORM,
+    },
+    "dqn": {
+        "activation": "relu",
+        "layer_norm": "false",
+        "n_step": 1,
+        "warmup_steps": settings.WARMUP_STEPS,
+        "target_period": settings.DQN_TARGET_PERIOD,
+        "exploration_steps": settings.DQN_EXPLORATION_STEPS,
+        "final_epsilon": settings.DQN_FINAL_EPSILON,
+    },
 }
 
 
 def overrides(job: Job) -> list[str]:
-    sizes = [f"algo.hidden=[{job.width},{job.width}]", f"algo.batch_size={job.batch}"]
-    length = [f"trainer.steps={job.length}", *sizes]
+    method = [f"algo={job.learner}", f"meta={job.meta}", *ENVS[job.env], "trainer.evaluate=false"]
     if job.env in TABULAR:
-        length = [f"trainer.episodes={job.length}"]
-    method = [f"algo={job.learner}", f"meta={job.meta}"]
-    return [*method, *ENVS[job.env], *length, "trainer.evaluate=false"]
+        return [*method, f"trainer.episodes={job.length}"]
+    algo: dict[str, Any] = {"hidden": f"[{job.width},{job.width}]", "gamma": settings.GAMMA}
+    algo |= {"learning_rate": settings.LEARNING_RATE, **OPTIONS.get(job.learner, {})}
+    algo |= {} if job.learner == "ppo" else {"batch_size": job.batch}
+    algo |= {} if job.env == "gym" else {"normalise": "false"}  # nor do the peers
+    length = [f"trainer.steps={job.length}"]
+    length += [f"trainer.evaluate_every={job.pause_every}"] if job.pause_every else []
+    return [*method, *length, *(f"algo.{key}={value}" for key, value in algo.items())]
 
 
 class Contestant:
@@ -50,13 +79,20 @@ class Contestant:
             return float(result.episodes["return"][-settings.MAZE_SCORED_EPISODES :].mean())
         import torch  # which tabular runs do without
 
+        from metarl.deep.data import Timestep
+        from metarl.deep.normaliser import standardise
         from metarl.deep.population import AgentPopulation
 
         population = AgentPopulation(self.experiment.setup, members=1, steps=1)
         population.restart(result.weights["final"].reshape(1, -1))
-        greedy = partial(self.experiment.setup.learner.greedy, population.nets)
+        agent, units = population.setup.learner, torch.from_numpy(population.normaliser.units)
 
-        def policy(observations: np.ndarray) -> np.ndarray:
-            return settings.MAX_TORQUE * greedy(torch.from_numpy(observations)[None])[0].numpy()
+        def output(observations: np.ndarray) -> np.ndarray:
+            seen, unused = torch.from_numpy(observations)[None], torch.empty(0)
+            seen = standardise(seen, units) if agent.normalise else seen
+            timestep = Timestep(seen, unused, unused, unused)
+            return agent.act_greedily(population.nets, unused, timestep)[0].numpy()
 
-        return greedy_return(policy)
+        if "cartpole" in self.job.env:
+            return cartpole_return(lambda seen: output(seen).argmax(-1))
+        return greedy_return(lambda seen: settings.MAX_TORQUE * output(seen))

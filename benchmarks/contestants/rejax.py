@@ -41,13 +41,21 @@ def create(job: Job) -> Any:
     shared |= {
         "num_envs": 1,
         "num_epochs": 1,  # one update a step
-        "polyak": 1 - settings.TAU,
         "batch_size": job.batch,
         "fill_buffer": settings.WARMUP_STEPS,
         "buffer_size": job.replay or job.length,
     }
     if job.learner == "dqn":
-        return rejax.DQN.create(**shared, agent_kwargs={"activation": "relu"}, ddqn=True)
+        return rejax.DQN.create(
+            **shared,
+            agent_kwargs={"activation": "relu"},
+            ddqn=True,
+            polyak=0.0,
+            target_update_freq=settings.DQN_TARGET_PERIOD,
+            exploration_fraction=settings.DQN_EXPLORATION_STEPS / job.length,
+            eps_end=settings.DQN_FINAL_EPSILON,
+        )
+    shared["polyak"] = 1 - settings.TAU
     if job.learner == "sac":
         return rejax.SAC.create(**shared)
     return rejax.TD3.create(

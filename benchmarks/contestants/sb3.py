@@ -46,7 +46,7 @@ class Contestant:
     def _on_policy(self, job: Job) -> Any:
         return self.library.PPO(
             "MlpPolicy",
-            make_vec_env(job.env, settings.PPO_ENVS),
+            make_vec_env("CartPole-v1", settings.PPO_ENVS),
             learning_rate=settings.LEARNING_RATE,
             n_steps=settings.PPO_ROLLOUT_STEPS,
             batch_size=settings.PPO_BATCH // settings.PPO_MINIBATCHES,

@@ -28,8 +28,8 @@ JOBS = (
     *(Job(learner, 20_000, env="Pendulum-v1") for learner in ("ddpg", "td3", "sac")),
 )
 NOTES = f"""\
-The greedy return when training ends, over {SCORED_EPISODES} episodes: the mean of {SEEDS} seeds of \
-metarl with its 95% interval, and each seed of Stable-Baselines3.
+The greedy return when training ends, over {SCORED_EPISODES} episodes: the mean of {SEEDS} seeds
+of metarl with its 95% interval, and each seed of Stable-Baselines3.
 metarl uses its defaults. Stable-Baselines3's PPO and DQN use the settings that RL Baselines3 Zoo
 tuned for each task, and its other learners use metarl's.
 """

@@ -73,7 +73,9 @@ def test_just_the_listed_combinations_can_be_planned(env):
     for algo, suits_env in ENVS[env].items():
         config = compose([*env, f"algo={algo}"])
         for meta in UNSTORED:
-            lacks = "env.train_tasks" in METAS[meta]["Needs"] and not config["env"]["train_tasks"]
+            needs = METAS[meta]["Needs"]
+            lacks = "env.train_tasks" in needs and not config["env"]["train_tasks"]
+            lacks &= not ("task parameters" in needs and env == ("env=maze",))
             expected = suits_env and learners(METAS[meta])[algo] and not lacks
             assert plans(config, meta) == expected, (algo, meta)
 

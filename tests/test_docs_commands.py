@@ -5,7 +5,6 @@ import shlex
 import shutil
 import signal
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,6 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server or a cluster. test_wandb.py and slurm.sh give them one.
 ELSEWHERE = ["wandb.mode=online", "metarl dashboard", "launcher=slurm"]
-ELSEWHERE += [] if find_spec("mujoco") else ["InvertedPendulum"]
 
 
 @pytest.fixture
@@ -32,7 +30,9 @@ def shrunk(monkeypatch):
 
     def build_small(config, device):
         if "hidden" in config["algo"]:
-            config["algo"] |= {"hidden": [8], "batch_size": 8}
+            config["algo"]["hidden"] = [8]
+            cap(config["algo"], "batch_size", 8)
+            cap(config["trainer"], "episodes", 40)
             config["env"]["max_steps"] = 5
             cap(config["algo"], "warmup_steps", 10)
             cap(config["trainer"], "steps", 50)

@@ -199,7 +199,6 @@ def test_without_mujoco_the_error_names_the_extra(monkeypatch):
 
 
 def test_the_version_of_mujoco_is_in_the_fingerprint():
-    pytest.importorskip("mujoco")
     libraries = plan("env=gym", "env.id=InvertedPendulum-v5").code["libraries"]
     assert libraries["mujoco"] == version("mujoco")
     assert libraries["gymnasium"] == version("gymnasium")

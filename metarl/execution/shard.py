@@ -33,7 +33,8 @@ class Shard(NamedTuple):
     @property
     def seconds(self) -> float:
         experiment = self.plan.experiment
-        return len(self.seeds) * experiment.episodes_per_seed * experiment.footprint.episode_seconds
+        episodes = len(self.seeds) * max(experiment.episodes_per_seed, 1)
+        return episodes * experiment.footprint.episode_seconds
 
 
 class Outcome(NamedTuple):

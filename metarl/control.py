@@ -1,5 +1,7 @@
 """The record through which a controller steers a learner, and the decorator that makes one."""
 
+import dis
+import inspect
 import math
 from collections.abc import Mapping
 from copy import deepcopy
@@ -16,6 +18,7 @@ from metarl.streams import Stream
 
 # These start at the learner's settings. A controller's `memory` adds fields that start at 0.
 STEERED = ("alpha", "gamma", "temperature")
+_WRITES = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE")
 MEMORY_BYTES = 2**28
 
 
@@ -46,6 +49,20 @@ def controller(cls: Class) -> Class:
 
 def watches_steps(steering: Controller) -> bool:
     return type(steering).after_step is not _Idle.after_step
+
+
+def check_teaching(steering: Controller) -> None:
+    """Deep learners ask `teach` about a step many times, so whatever it wrote would pile up."""
+    cls, waiting, seen = type(steering), [type(steering).teach], set()
+    while waiting:
+        seen.add(function := waiting.pop())
+        if any(x.opname.startswith(_WRITES) for x in dis.get_instructions(function)):
+            raise UserError(
+                f"{cls.__name__}.teach writes to control, but a deep learner asks it about old "
+                "steps too; keep statistics in on_reward"
+            )
+        called = (getattr(cls, x, function.__globals__.get(x)) for x in function.__code__.co_names)
+        waiting += [each for each in called if inspect.isfunction(each) and each not in seen]
 
 
 def holds_arrays(part: object) -> bool:

@@ -3,6 +3,7 @@
 import runpy
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium
 import numpy as np
@@ -18,7 +19,8 @@ import metarl
 from metarl.algos.ddpg import DDPG
 from metarl.algos.ppo import PPO, clipped_objective
 from metarl.cli import export
-from metarl.deep.data import Spaces
+from metarl.control import controller
+from metarl.deep.data import Batch, Spaces, Steering
 from metarl.deep.networks import Architecture, Network, descend
 from metarl.deep.policies import policy
 from metarl.errors import UserError
@@ -113,8 +115,6 @@ def test_several_networks_descend_one_loss_with_one_clipped_gradient():
 
 
 def test_dqn_values_the_online_networks_choice_by_the_target_network():
-    from metarl.deep.data import Batch, Steering
-
     dqn = metarl.plan("env=cartpole", "algo=dqn").experiment.setup.learner
     q = Network.zeros(Architecture((1, 2)), 1, "cpu")
     q.weights[0, -2:], q.target_weights[0, -2:] = torch.tensor([[1.0, 2], [30, 20]])
@@ -130,7 +130,6 @@ def test_advantages_follow_each_env_and_stop_at_its_episodes_end(monkeypatch):
     seen = []
     monkeypatch.setattr(PPO, "value", lambda self, nets, observation: 0 * observation[..., :1] + 2)
     monkeypatch.setattr(PPO, "update", lambda self, nets, batch, _: seen.append([*batch[3:]]))
-    monkeypatch.setattr("metarl.deep.program.Snapshot.digests", {}, raising=False)
     monkeypatch.setattr("metarl.deep.program.Purity", lambda *_: None)
     batch = "algo.envs=2", "algo.rollout_steps=4", "algo.epochs=1", "algo.minibatches=1"
     plain = "algo.gamma=0.5", "algo.gae_lambda=0.5", "algo.normalise=false", "trainer.eager=true"
@@ -164,12 +163,14 @@ def test_many_envs_keep_to_the_episodes_the_steps_and_the_change():
     assert evaluated.iloc[-1] == 400 and (evaluated // 100).is_unique and len(evaluated) > 3
 
 
-@pytest.mark.parametrize("config", [[*CARTPOLE, *SMALL["dqn"]], ["env=maze", "trainer.episodes=9"]])
+@pytest.mark.parametrize(
+    "config", [[*CARTPOLE, *SMALL["dqn"]], ["env=maze", "trainer.episodes=99"]]
+)
 def test_evaluating_less_often_changes_nothing_else(config):
     every, sparse = table(*config), table(*config, "trainer.evaluate_every=1000")
     [column] = {"eval_return", "greedy_steps"} & set(every)
     pd.testing.assert_frame_equal(every.drop(columns=column), sparse.drop(columns=column))
-    assert sparse[column].count() < every[column].count() or column == "greedy_steps"
+    assert sparse[column].count() < every[column].count()
     np.testing.assert_equal(sparse[column].iloc[-1], every[column].iloc[-1])
 
 
@@ -219,8 +220,8 @@ def test_observations_far_from_zero_are_learned_by_default_but_not_without_norma
 
 
 def test_controllers_see_td_errors_in_the_envs_unit():
-    config = *CARTPOLE, *SMALL["dqn"], "meta=adaptive", "algo.learning_rate=1e-30"
-    experiment = metarl.plan(*config[:-2], "meta=td_error", "algo.learning_rate=1e-30").experiment
+    config = *CARTPOLE, *SMALL["dqn"], "meta=td_error", "algo.learning_rate=1e-30"
+    experiment = metarl.plan(*config).experiment
 
     def mean_error(scale):
         setup = experiment.setup._replace(transform=RewardTransform(scale, 0.0))
@@ -312,6 +313,23 @@ def test_a_network_matches_torch_nn(activation):
     hidden = torch.nn.LayerNorm(5, elementwise_affine=False)(inputs @ first[:-1] + first[-1])
     hidden = {"tanh": torch.nn.Tanh(), "elu": torch.nn.ELU()}[activation](hidden)
     torch.testing.assert_close(net(inputs), hidden @ second[:-1] + second[-1])
+
+
+@controller
+class Piling(NamedTuple):
+    memory = ("total",)
+
+    def teach(self, control, reward, terminated):
+        return reward - self.add(control, reward)
+
+    def add(self, control, reward):
+        control.total += reward
+        return control.total
+
+
+def test_a_controller_that_writes_while_teaching_is_refused():
+    with pytest.raises(UserError, match=r"Piling\.teach writes to control"):
+        metarl.plan(f"+meta.controller.piling={__name__}.Piling")
 
 
 def test_context_sets_nothing_on_someone_elses_env():

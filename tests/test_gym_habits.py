@@ -81,8 +81,6 @@ def test_the_callers_generators_are_left_as_they_were():
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "Normalised", "InvertedPendulum-v5"])
 def test_interleaved_slots_resume_in_mid_episode(name):
-    if name.startswith("Inverted"):
-        pytest.importorskip("mujoco")
     env, push = family(name, max_steps=50), np.array([0.1])
     world = env.world([{}, {}], False, False)
     for slot in (0, 1, 0):

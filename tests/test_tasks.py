@@ -1,5 +1,7 @@
 """Task distributions, test tasks, and the two stages of a run."""
 
+from ast import literal_eval
+
 import gymnasium
 import numpy as np
 import pandas as pd
@@ -53,7 +55,7 @@ def test_each_kind_draws_what_it_says():
 
 @given(st.sampled_from(["uniform", "log_uniform"]), st.floats(0.01, 10), st.floats(0.01, 10))
 def test_draws_stay_in_their_range_and_become_standard_features(kind, low, width):
-    distribution, values = Distribution(kind, [low, low + width], None), []
+    distribution = Distribution(kind, [low, low + width], None)
     values = draws({kind: distribution.values}, 500)
     assert low <= values.min() and values.max() <= low + width
     features = np.array([distribution.features(value) for value in values])
@@ -64,7 +66,7 @@ def test_drawn_values_reach_the_env_and_are_said_in_words(folder, capsys):
     ranges = "direction={choice:[-1,1]}", "prices={uniform:[1.0,2.0],size:2}", "name={choice:[x,y]}"
     ranges = [f"env.train_tasks.{each}" for each in ranges]
     rows = metarl.run(*SHOP, *REPTILE, "meta.tasks=12", *ranges, "env.test_draws=3").episodes()
-    prices = rows["prices"].map(eval).map(sum)
+    prices = rows["prices"].map(literal_eval).map(sum)
     assert rows["return"].tolist() == pytest.approx((rows["direction"] * prices).tolist())
     assert rows["task"].tolist() == [*range(1, 13), 0, 1, 2] and prices.is_unique
     assert set(rows["direction"]) == {-1, 1} and set(rows["name"]) == {"x", "y"}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
-from metarl.control import control_type, new_controls, set_all, with_own_arrays
+from metarl.control import check_teaching, control_type, new_controls, set_all, with_own_arrays
 from metarl.deep.bookkeeping import FROZEN, GREEDY, LEARNING, RANDOM, Members
 from metarl.deep.buffer import Buffer
 from metarl.deep.collector import Collector
@@ -104,6 +104,7 @@ class AgentPopulation:
     @staticmethod
     def footprint(setup: Setup, steps: int) -> Footprint:
         setup = with_spaces(setup)
+        check_teaching(setup.controller)
         agent, experience, max_steps = setup.learner, setup.learner.experience, setup.env.max_steps
         weights = sum(map(count_weights, _network_sizes(setup).values()))
         others = sum(setup.augmentation.parameter_sizes) if setup.augmentation else 0

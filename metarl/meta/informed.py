@@ -16,7 +16,9 @@ from metarl.protocols.distributions import Distribution
 class TrueParameters(NamedTuple):
     distributions: Mapping[str, Distribution]
 
-    parameter_sizes = ()  # type: ignore[misc]
+    @property
+    def parameter_sizes(self) -> tuple[int, ...]:
+        return ()
 
     @property
     def inputs(self) -> int:

@@ -51,7 +51,10 @@ class Saved:
 
     def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
         """Give the learner whatever inputs the stored run's method gave it."""
-        if is_dataclass(learner := setup.learner) and "normalise" not in self._run.config["algo"]:
+        if (
+            is_dataclass(type(learner := setup.learner))
+            and "normalise" not in self._run.config["algo"]
+        ):
             setup = setup._replace(learner=replace(learner, normalise=False))  # as in format 1
         meta, stored_ranges = self._run.config["meta"], self._run.config["env"]["train_tasks"]
         [path] = meta["initialiser"].values()

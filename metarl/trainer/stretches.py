@@ -17,7 +17,7 @@ class Stretches:
         self._ends = steps + SHORTEST
         self._sums: dict[str, np.ndarray] = {}
         fields = population.controls.dtype
-        self._memory = [name for name in fields.names[len(STEERED) :] if not fields[name].shape]
+        self._memory = [x for x in fields.names or () if x not in STEERED and not fields[x].shape]
 
     def note(self, records: Records, labels: np.ndarray, quota: Quota, playing: np.ndarray) -> None:
         """Add the latest round. The controller's memory is taken as it is at a stretch's end."""

@@ -78,7 +78,7 @@ def _unbox(kind: Any, described: Any, c: Any) -> NativeValue:
 
     def read(kind: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
-            return c.context.make_tuple(builder, kind, [read(each) for each in kind])
+            return c.context.make_tuple(builder, kind, [read(each) for each in kind.types])
         if not isinstance(kind, types.Array):
             others.append(c.unbox(kind, builder.inttoptr(word(), c.pyapi.pyobj)))
             return others[-1].value

@@ -117,6 +117,16 @@ def keep_apart(typing: Any) -> Any:
 
 
 @intrinsic
+def expect(typing: Any, address: Any) -> Any:
+    """Start to bring the line at an address, which need not be valid, into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        prefetch(builder, pointer(builder, args[0]))
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
 def floats(typing: Any, address: Any) -> Any:
     """The memory at an address, to be indexed like an array."""
     signature = types.CPointer(types.float32)(types.int64)

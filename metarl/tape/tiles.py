@@ -133,7 +133,7 @@ def strip(typing: Any, op: Any, m: Any, k: Any, operands: Any) -> Any:
     """WIDTH columns of sums of 1 to SHORT terms, so few that `b` stays in registers."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        op, m, k, operands = *args[:3], _matrices(builder, args[3])
+        (op, m, k, _), operands = args, _matrices(builder, args[3])
         vector = ir.VectorType(FLOAT, WIDTH)
         for count in cases(builder, k, range(1, SHORT + 1)):
             terms = [INDEX(index) for index in range(count)]

@@ -18,6 +18,7 @@ from metarl.deep.normaliser import Normaliser
 from metarl.jit import kernel
 from metarl.protocols import Controller
 from metarl.streams import below, fill_normal
+from metarl.tape.simd import expect
 
 
 class Replay(NamedTuple):
@@ -54,6 +55,7 @@ class _Draws(NamedTuple):
     td_error: np.ndarray  # of the batch's first row
     plain_due: np.ndarray
     delayed_due: np.ndarray
+    places: np.ndarray  # scratch space: the rows that were drawn
 
 
 class ReplayUpdater(Updater):
@@ -62,7 +64,8 @@ class ReplayUpdater(Updater):
         setup, _, members, actors, normaliser, buffer = learning
         batch = self.floats(replay.batch_size, buffer.rows.shape[2])
         noise = self.floats(replay.noise_draws * replay.batch_size * setup.learner.spaces.actions)
-        draws = _Draws(batch, noise, self.floats(1), members.due.copy(), members.due.copy())
+        places = np.zeros(replay.batch_size, np.int64)
+        draws = _Draws(batch, noise, self.floats(1), members.due.copy(), members.due.copy(), places)
         due = {True: draws.delayed_due} | ({False: draws.plain_due} if replay.delay > 1 else {})
         self._programs = [
             self.program(partial(_update, delayed), (batch, noise), draws.td_error, active)
@@ -123,9 +126,13 @@ def _sample(
         control, rng, stored = members.controls[member], streams[member, 0], buffer.stored[member]
         newest = (stored - 1) % capacity
         normaliser.publish(member)
-        for index in range(batch.shape[1]):
+        for index in range(batch.shape[1]):  # all are asked for first, so that the waits overlap
             place = below(rng, min(stored, capacity))
-            place = newest if newest_first and index == 0 else place
+            draws.places[index] = place = newest if newest_first and index == 0 else place
+            start = np.int64(rows[member, place].ctypes.data) // 4
+            expect(start)
+            expect(start + rows.shape[2] - 1)
+        for index, place in enumerate(draws.places):
             buffer.fetch(member, place, batch, index)
             total, discount = 0.0, 1.0
             for step in range(n_step):

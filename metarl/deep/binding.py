@@ -19,27 +19,29 @@ from metarl.jit import Call, Kernel
 
 def bind(kernel: Kernel, *args: Any) -> Call:
     """As `kernel.bind`, for a kernel that returns no view of its arguments."""
-    return kernel.bind(*(_Described(arg) if _has_fields(arg) else arg for arg in args))
+    return kernel.bind(*map(_describe, args))
 
 
-def _has_fields(arg: Any) -> bool:
+def _describe(arg: Any) -> Any:
     """Several fields of one type make a tuple that a kernel may index, so they are left alone."""
-    kind = numba.typeof(arg)
-    return type(kind) is types.NamedTuple or (type(kind) is types.NamedUniTuple and len(arg) == 1)
+    kind: Any = numba.typeof(arg)
+    if not (
+        type(kind) is types.NamedTuple or (type(kind) is types.NamedUniTuple and len(arg) == 1)
+    ):
+        return arg
+    described = _Described(np.array([*_words(arg)], np.intp).tobytes())
+    described.value, described.kind = arg, _Fields(kind.types, type(arg))
+    return described
 
 
 class _Described(bytes):
     """A NamedTuple as the addresses, shapes and strides of its arrays."""
 
     value: Any
-
-    def __new__(cls, value: Any) -> "_Described":
-        self = super().__new__(cls, np.array([*_words(value)], np.intp).tobytes())
-        self.value = value
-        return self
+    kind: "_Fields"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Described, (self.value,)
+        return _describe, (self.value,)
 
 
 def _words(value: Any) -> Iterator[int]:
@@ -65,7 +67,7 @@ register_model(_Fields)(models.TupleModel)
 
 @typeof_impl.register(_Described)
 def _typeof(described: _Described, context: Any) -> _Fields:
-    return _Fields(numba.typeof(described.value).types, type(described.value))
+    return described.kind
 
 
 @unbox(_Fields)
@@ -77,7 +79,7 @@ def _unbox(kind: Any, described: Any, c: Any) -> NativeValue:
         return builder.load(cgutils.gep(builder, words, next(places)))
 
     def read(kind: Any) -> Any:
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, types.Tuple | types.NamedTuple | types.UniTuple | types.NamedUniTuple):
             return c.context.make_tuple(builder, kind, [read(each) for each in kind.types])
         if not isinstance(kind, types.Array):
             others.append(c.unbox(kind, builder.inttoptr(word(), c.pyapi.pyobj)))

@@ -41,7 +41,7 @@ class Recurrent(Agent):
         self, nets: Networks, memory: Tensor, timestep: Timestep, noise: Tensor, steering: Steering
     ) -> tuple[Tensor]:
         output = self.act_greedily(nets, memory, timestep)
-        return (policy(self.spaces, output, 0 * output).sample(steering.temperature * noise),)
+        return (policy(self.spaces, output, 0 * output, steering.temperature).sample(noise),)
 
     def update(self, nets: Networks, batch: Trajectory, steering: Steering) -> None:
         """Tensors are [1, envs, time, features]."""
@@ -57,6 +57,7 @@ class Recurrent(Agent):
         returns = torch.stack(later[:0:-1], dim=2)
         advantage = (returns - returns.mean(dim=1, keepdim=True)) * batch.mask
 
-        loss = -advantage * policy(self.spaces, output, 0 * output).log_prob(batch.action)
+        acting = policy(self.spaces, output, 0 * output, steering.temperature)
+        loss = -advantage * acting.log_prob(batch.action)
         descend([cell, actor], loss, steering.learning_rate)
         steering.log(actor_loss=loss)

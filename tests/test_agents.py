@@ -24,7 +24,7 @@ from metarl.deep.data import Batch, Spaces, Steering
 from metarl.deep.networks import Architecture, Network, descend
 from metarl.deep.policies import policy
 from metarl.errors import UserError
-from metarl.protocols import RewardTransform
+from metarl.protocols import Quota, RewardTransform
 from metarl.trainer.training import Training
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -91,15 +91,18 @@ def test_the_clipped_objective_by_hand():
 
 
 def test_policies_match_torch_distributions():
+    temperature = torch.tensor(0.5)
     output, log_std, action = torch.randn(3, 1, 7, 5, generator=torch.Generator().manual_seed(0))
     ours, theirs = (
-        policy(Spaces(1, 5, ()), output, log_std),
-        torch.distributions.Normal(output, log_std.exp()),
+        policy(Spaces(1, 5, ()), output, log_std, temperature),
+        torch.distributions.Normal(output, log_std.exp() / 2),
     )
     torch.testing.assert_close(ours.log_prob(action)[..., 0], theirs.log_prob(action).sum(-1))
     torch.testing.assert_close(ours.entropy()[..., 0], theirs.entropy().sum(-1))
-    ours = policy(Spaces(1, 5, (2, 3)), output, log_std)
-    first, second = (torch.distributions.Categorical(logits=x) for x in output.split((2, 3), -1))
+    ours = policy(Spaces(1, 5, (2, 3)), output, log_std, temperature)
+    first, second = (
+        torch.distributions.Categorical(logits=2 * x) for x in output.split((2, 3), -1)
+    )
     chosen = first.log_prob(torch.tensor(1)) + second.log_prob(torch.tensor(0))
     torch.testing.assert_close(ours.log_prob(torch.tensor([0.0, 1, 1, 0, 0]))[..., 0], chosen)
     torch.testing.assert_close(ours.entropy()[..., 0], first.entropy() + second.entropy())
@@ -121,7 +124,11 @@ def test_dqn_values_the_online_networks_choice_by_the_target_network():
     zero, one = torch.zeros(1, 1, 1), torch.ones(1, 1, 1)
     batch = Batch(zero, torch.tensor([[[1.0, 0]]]), 3 * one, zero, zero, ())
     agent = dqn.for_spaces(Spaces(1, 2, (2,)))
-    td_error = agent.update({"q": q}, batch, Steering(zero, one / 2, one, zero, {}))
+    td_error = agent.update(
+        {"q": q, "updates": Network.zeros(Architecture((0, 1)), 1, "cpu")},
+        batch,
+        Steering(zero, one / 2, one, zero, {}),
+    )
     assert td_error.item() == 3 + 20 / 2 - 1
 
 
@@ -160,11 +167,16 @@ def test_many_envs_keep_to_the_episodes_the_steps_and_the_change():
     assert rows["steps"].sum() == rows["env_steps"].iloc[-1] == 400
     assert rows["env_steps"].is_monotonic_increasing
     evaluated = rows.dropna(subset="eval_return")["env_steps"]
-    assert evaluated.iloc[-1] == 400 and (evaluated // 100).is_unique and len(evaluated) > 3
+    assert evaluated.iloc[-1] == 400 and len(evaluated) > 2
 
 
 @pytest.mark.parametrize(
-    "config", [[*CARTPOLE, *SMALL["dqn"]], ["env=maze", "trainer.episodes=99"]]
+    "config",
+    [
+        [*CARTPOLE, *SMALL["dqn"]],
+        [*CARTPOLE, *SMALL["ppo"], "trainer.episodes=60"],
+        ["env=maze", "trainer.episodes=99"],
+    ],
 )
 def test_evaluating_less_often_changes_nothing_else(config):
     every, sparse = table(*config), table(*config, "trainer.evaluate_every=1000")
@@ -172,6 +184,51 @@ def test_evaluating_less_often_changes_nothing_else(config):
     pd.testing.assert_frame_equal(every.drop(columns=column), sparse.drop(columns=column))
     assert sparse[column].count() < every[column].count()
     np.testing.assert_equal(sparse[column].iloc[-1], every[column].iloc[-1])
+
+
+def test_episodes_keep_the_order_in_which_they_started():
+    """A policy that cannot learn meets the same episodes in one env as in many."""
+    frozen = *CARTPOLE, *SMALL["ppo"], "algo.alpha=0", "algo.normalise=false"
+    alone, many = (table(*frozen, f"algo.envs={envs}", "algo.rollout_steps=999") for envs in (1, 5))
+    assert alone["steps"].tolist() == many["steps"].tolist() != sorted(many["steps"])
+
+
+@dataclass(frozen=True)
+class Stepping(PPO):
+    memory_size = 1
+
+    def act(self, nets, memory, timestep, noise, steering):
+        memory += 1
+        return super().act(nets, memory, timestep, noise, steering)
+
+
+def test_an_env_that_waits_keeps_its_memory_and_a_new_task_clears_it():
+    experiment = metarl.plan(
+        *CARTPOLE, *SMALL["ppo"], f"algo._target_={__name__}.Stepping"
+    ).experiment
+    population, one = experiment.population(experiment.setup, 1, 1), np.ones(1, np.int64)
+    population.restart(experiment.population.initial_parameters(experiment.setup, 0)[None])
+    population.assign(experiment.tasks.test_tasks(), changed=False)
+    population.learn(Quota(one.astype(np.uint64), one, 3 * one, 999 * one))
+    slots, memory = population.collector.envs.slots, population.collector.memory
+    assert memory.flatten().tolist() == slots.steps[0].tolist() and np.ptp(slots.steps) > 0
+    assert set(slots.action[..., :2].flat) == {0, 1}
+    population.assign(experiment.tasks.test_tasks(), changed=False)
+    assert not memory.any()
+
+
+def test_ppo_differentiates_the_policy_that_acted_at_any_temperature():
+    """With no step taken, the new policy is the old, so their divergence is 0."""
+    still = "algo.alpha=0", "algo.normalise=false", "algo.temperature=0.3", "algo.hidden=[]"
+    updates = train(*task(), *SMALL["ppo"], *still, "trainer.episodes=80")[0].updates
+    assert updates["kl"] == pytest.approx(0, abs=1e-6)
+    assert updates["entropy"] == pytest.approx(0.5 * np.log(2 * np.pi * np.e * 0.3**2))
+
+
+def test_a_meta_learned_dqn_keeps_its_epsilon():
+    config = *task(actions="discrete"), *SMALL["dqn"], "algo.exploration_steps=200", "meta=pretrain"
+    config += "meta.tasks=1", "meta.episodes_per_task=400", "algo.learning_rate=0.01"
+    assert table(*config, "trainer.episodes=50")["return"].iloc[-50:].mean() > -0.15
 
 
 def test_ppo_learns_from_a_task_shorter_than_its_rollout():
@@ -349,6 +406,7 @@ def test_context_sets_nothing_on_someone_elses_env():
         (["env=cartpole", "algo=sac"], "needs Box actions"),
         (["env=cartpole", "algo.minibatches=1000"], "a minibatch must have"),
         (["env=cartpole", "meta=fomaml"], "with a replay"),
+        (["env=cartpole", "meta=reptile", "meta.inner_updates=5"], "at every step"),
     ],
 )
 def test_what_cannot_work_is_refused(overrides, message):

@@ -63,7 +63,7 @@ def test_draws_stay_in_their_range_and_become_standard_features(kind, low, width
 
 
 def test_drawn_values_reach_the_env_and_are_said_in_words(folder, capsys):
-    ranges = "direction={choice:[-1,1]}", "prices={uniform:[1.0,2.0],size:2}", "name={choice:[x,y]}"
+    ranges = "direction={choice:[-1,1]}", "prices={uniform:[1,2],size:2}", "name={choice:[x,y]}"
     ranges = [f"env.train_tasks.{each}" for each in ranges]
     rows = metarl.run(*SHOP, *REPTILE, "meta.tasks=12", *ranges, "env.test_draws=3").episodes()
     prices = rows["prices"].map(literal_eval).map(sum)
@@ -75,6 +75,19 @@ def test_drawn_values_reach_the_env_and_are_said_in_words(folder, capsys):
     )
     [said] = metarl.plan(*SHOP, *REPTILE, "env.train_tasks.direction=[-1,1]").experiment.notices()
     assert said == "Meta-training draws direction from the whole numbers -1, 0, 1"
+
+
+def test_a_distribution_in_a_file_replaces_a_range_and_labels_its_run(folder):
+    (folder / "env").mkdir()
+    chosen = "env: {train_tasks: {length: {choice: [0.5, 2.0]}}}"
+    (folder / "env/two.yaml").write_text(
+        f"# @package _global_\ndefaults: [pendulum, _self_]\n{chosen}"
+    )
+    for env in ("two", "pendulum"):
+        metarl.run(f"env={env}", *SMALL, *REPTILE, "env.optimum=null", config_dir=".")
+    rows = metarl.load("results").query("phase == 'meta_train'").set_index("env.train_tasks.length")
+    assert set(rows.loc["choice [0.5, 2.0]", "length"]) <= {0.5, 2.0}
+    assert rows.loc["[0.5, 2.0]", "length"].nunique() == 3
 
 
 def test_test_draws_differ_by_seed_and_not_by_method():

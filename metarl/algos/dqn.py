@@ -37,7 +37,8 @@ class DQN(Agent):
             raise UserError("DQN needs discrete actions, and this env's are a Box; use sac or ppo")
 
     def networks(self, observations: int, actions: int) -> dict[str, tuple[int, ...]]:
-        return {"q": (observations, *self.hidden, actions)}
+        """The count that ε follows is a parameter, so that a meta-learned start keeps its ε."""
+        return {"q": (observations, *self.hidden, actions), "updates": (0, 1)}
 
     def epsilon_greedy(self, values: Tensor, epsilon: Tensor | float) -> Tensor:
         """The probability of each choice. The best ones share theirs."""
@@ -51,8 +52,8 @@ class DQN(Agent):
     def act(
         self, nets: Networks, memory: Tensor, timestep: Timestep, noise: Tensor, steering: Steering
     ) -> tuple[Tensor]:
-        scheduled = (1 - steering.updates / self.exploration_steps).clamp(min=self.final_epsilon)
-        epsilon = (steering.temperature * scheduled).clamp(max=1)
+        scheduled = 1 - nets["updates"].weights / self.exploration_steps
+        epsilon = (steering.temperature * scheduled.clamp(self.final_epsilon, 1)).clamp(max=1)
         return (self.epsilon_greedy(nets["q"](timestep.observation), epsilon).log() + noise,)
 
     def act_greedily(self, nets: Networks, memory: Tensor, timestep: Timestep) -> Tensor:
@@ -66,6 +67,7 @@ class DQN(Agent):
         value = (q(batch.observation) * batch.action).sum(-1, keepdim=True)
         loss = huber_loss(value, target, reduction="none")
         q.descend(loss, steering.learning_rate)
+        nets["updates"].weights.add_(1)
         steering.log(critic_loss=loss, value=value)
         return target - value.detach()
 

@@ -50,8 +50,8 @@ class PPO(Agent):
 
     @property
     def extras_size(self) -> int:
-        """The policy that acted, to compare later ones with."""
-        return self.spaces.actions * (1 if self.spaces.choices else 2)
+        """The policy that acted and its temperature, to compare later ones with."""
+        return self.spaces.actions * (1 if self.spaces.choices else 2) + 1
 
     def networks(self, observations: int, actions: int) -> dict[str, tuple[int, ...]]:
         sizes = {"actor": (observations, *self.hidden, actions)}
@@ -74,8 +74,8 @@ class PPO(Agent):
     ) -> tuple[Tensor, ...]:
         output = nets["actor"](timestep.observation)
         log_std = output if self.spaces.choices else nets["log_std"].weights.expand_as(output)
-        acting = policy(self.spaces, output, log_std)
-        return acting.sample(steering.temperature * noise), *acting
+        acting = policy(self.spaces, output, log_std, steering.temperature)
+        return acting.sample(noise), *acting, steering.temperature.expand_as(timestep.first)
 
     def act_greedily(self, nets: Networks, memory: Tensor, timestep: Timestep) -> Tensor:
         return nets["actor"](timestep.observation)
@@ -84,9 +84,10 @@ class PPO(Agent):
         """Eq. 9."""
         trained = {name: net.trainable() for name, net in nets.items()}
         output, value = trained["actor"](batch.observation), trained["critic"](batch.observation)
-        discrete = bool(self.spaces.choices)
-        new = policy(self.spaces, output, output if discrete else trained["log_std"].layers[0].bias)
-        old = Categorical(batch.extras) if discrete else Gaussian(*batch.extras.chunk(2, dim=-1))
+        discrete, (acted, temperature) = self.spaces.choices, batch.extras.tensor_split([-1], -1)
+        log_std = output if discrete else trained["log_std"].layers[0].bias
+        new = policy(self.spaces, output, log_std, temperature)
+        old = Categorical(acted) if discrete else Gaussian(*acted.chunk(2, dim=-1))
         log_ratio = new.log_prob(batch.action) - old.log_prob(batch.action)
         ratio, entropy = log_ratio.clamp(max=20).exp(), new.entropy()
 

@@ -12,7 +12,9 @@ SECTIONS = ("algo", "env", "meta", "trainer")  # the parts of a config that deci
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in config.items():
-        if isinstance(value, Mapping):
+        if (
+            isinstance(value, Mapping) and prefix != "env.train_tasks."
+        ):  # a distribution is one value
             flat.update(flatten(value, f"{prefix}{name}."))
         else:
             flat[f"{prefix}{name}"] = value

@@ -141,6 +141,12 @@ def _load_file(source: FileConfigSource, config_path: str) -> ConfigResult:
         raise UserError(f"the config file {path} is not UTF-8; save it as UTF-8") from None
     if not (loaded.config or "{}" in text or path.is_relative_to(CONF)):
         raise UserError(f"the config file {path} is empty")
+    # In a list, a distribution replaces the one before it, where Hydra would merge the two.
+    for key in ("env.train_tasks", "train_tasks") if isinstance(loaded.config, DictConfig) else ():
+        ranges = OmegaConf.select(loaded.config, key, throw_on_resolution_failure=False)
+        for name, given in ranges.items_ex(resolve=False) if isinstance(ranges, DictConfig) else ():
+            if isinstance(given, DictConfig):
+                ranges[name] = [given]
     # Hydra silently ignores `# @package` after a BOM, a comment or `---`.
     found = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
     loaded.header["package"] = found[1] if found else None

@@ -66,6 +66,8 @@ def _read_distribution(key: str, given: Any) -> Distribution:
     def refusal(problem: str) -> UserError:
         return UserError(f"{key}={given}: {problem}")
 
+    if isinstance(given, list) and len(given) == 1:  # as the loader leaves one from a file
+        given = given[0] if isinstance(given[0], dict) else given
     named = given if isinstance(given, dict) else {"uniform": given}
     kinds = list(named.keys() - {"size"})
     if len(kinds) != 1 or kinds[0] not in KINDS or not isinstance(named[kinds[0]], list):

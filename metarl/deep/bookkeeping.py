@@ -16,7 +16,7 @@ from metarl.streams import child, restart
 
 RANDOM, LEARNING, FROZEN, GREEDY = range(4)
 FINISHED, UNDER_WAY, MORE_STARTS = range(3)
-_COUNTS = "next_episode", "starts_left", "duration", "steps", "rows"
+_COUNTS = "next_episode", "starts_left", "duration", "steps", "started", "ended"
 TALLY = np.dtype([(name, np.int64) for name in _COUNTS])  # of a member's round
 
 
@@ -41,7 +41,8 @@ class Actors(NamedTuple):
     noise: np.ndarray
     transitions: np.ndarray  # each env's latest step, as a row of the buffer
     sums: np.ndarray  # of α, γ and T over each env's episode
-    rows: np.ndarray  # as `Population.rows`
+    rows: np.ndarray  # in the order of starting, since that of ending would sort them by length
+    places: np.ndarray  # in `rows`, of each env's episode
 
 
 @inline
@@ -67,7 +68,7 @@ def begin(members: Members, actors: Actors, slots: Slots) -> int:
 
 @inline
 def _start_episodes(members: Members, actors: Actors, slots: Slots, member: int) -> int:
-    tally, status = actors.tally[member], FINISHED
+    tally, status, room = actors.tally[member], FINISHED, len(actors.rows) // len(actors.keys)
     young = tally.steps < max(tally.duration, 1) and not members.diverged[member]
     for env in range(slots.state.shape[1]):
         at = member, env
@@ -77,6 +78,10 @@ def _start_episodes(members: Members, actors: Actors, slots: Slots, member: int)
             key = child(actors.keys[member], np.uint64(tally.next_episode))
             restart(slots.streams[at], actors.streams[at], key)
             slots.state[at], actors.sums[at], status = STARTING, 0.0, MORE_STARTS
+            actors.places[at] = member * room + tally.started
+            tally.started += 1
+            if tally.started < room:
+                actors.rows[member * room + tally.started].steps = 0
             tally.next_episode += 1
             tally.starts_left -= 1
     actors.acting[member] = status != FINISHED
@@ -161,7 +166,7 @@ def remember(
 @kernel
 def conclude(members: Members, actors: Actors, slots: Slots, mode: int) -> int:
     """Count the step, write the rows of the episodes that it ended, and start new ones."""
-    status, envs, room = FINISHED, slots.state.shape[1], len(actors.rows) // len(actors.keys)
+    status, envs = FINISHED, slots.state.shape[1]
     for member in range(len(actors.keys)):
         if not actors.acting[member]:
             continue
@@ -179,15 +184,13 @@ def conclude(members: Members, actors: Actors, slots: Slots, mode: int) -> int:
                 continue
             slots.state[at], steps = IDLE, slots.steps[at]
             if steps:  # else the budget ran out before its first
-                row = actors.rows[member * room + tally.rows]
+                row = actors.rows[actors.places[at]]
                 row.steps, row.env_steps, row.updates = steps, tally.steps, members.updates[member]
                 row.total_reward, row.success = slots.total_reward[at], slots.success[at]
                 row.alpha = actors.sums[member, env, 0] / steps
                 row.gamma = actors.sums[member, env, 1] / steps
                 row.temperature = actors.sums[member, env, 2] / steps
                 row.diverged = 0
-                tally.rows += 1
-                if tally.rows < room:
-                    actors.rows[member * room + tally.rows].steps = 0
+                tally.ended += 1
         status = max(status, _start_episodes(members, actors, slots, member))
     return status

@@ -55,6 +55,7 @@ class Collector:
             transitions=np.zeros((size, count, buffer.rows.shape[2]), np.float32),
             sums=np.zeros((size, count, 3)),
             rows=blank_rows(size * (count + MOST_EPISODES)),
+            places=np.zeros((size, count), np.int64),
         )
         self._calls: dict[int, tuple[Call, ...]] = {}
 
@@ -131,12 +132,18 @@ def act(
     reward, actions = signals[..., :1], agent.spaces.actions
     if agent.normalise:
         observation, reward = standardise(observation, units), rescale(reward, units)
-    timestep = Timestep(observation, last_output[..., :actions], reward, signals[..., 1:])
+    timestep = Timestep(observation, last_output[..., :actions], reward, signals[..., 1:2])
+    remembered = memory.clone()
     if noise is None or steering is None:
         output = (agent.act_greedily(nets, memory, timestep), last_output[..., actions:])
     else:
         output = agent.act(nets, memory, timestep, noise, read_steering(steering))
-    return torch.cat(output, dim=-1) if agent.extras_size else output[0]
+    joined = torch.cat(output, dim=-1) if agent.extras_size else output[0]
+    if agent.experience.envs == 1:
+        return joined
+    running = signals[..., 2:] > 0  # an env that waits for the others must stay as it is
+    memory.copy_(torch.where(running, memory, remembered))
+    return torch.where(running, joined, last_output)
 
 
 def read_steering(values: Tensor) -> Steering:

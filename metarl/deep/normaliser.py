@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from metarl.errors import UserError
 from metarl.jit import compiled, kernel
 
 LIMIT = 10.0  # standard deviations
@@ -78,6 +79,11 @@ def statistics(normaliser: Normaliser) -> np.ndarray:
     """
     counts, means, squares = np.moveaxis(normaliser.moments, 1, 0)
     parts = counts[:, :1], counts[:, :1] * means[:, :-1], squares
+    if (squares[np.isfinite(squares)] > np.finfo(np.float32).max).any():
+        raise UserError(
+            "the env's observations or rewards are too large for float32 to hold their squares; "
+            "bring them below 1e15"
+        )
     return np.concatenate(parts, axis=1).astype(np.float32)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from metarl.deep.data import Spaces
 
+LEAST_TEMPERATURE = 0.1  # a policy that hardly explores has no useful gradient
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
 
 
@@ -39,9 +40,12 @@ class Gaussian(NamedTuple):
         return (self.log_std + 0.5 + _HALF_LOG_TAU).sum(-1, keepdim=True)
 
 
-def policy(spaces: Spaces, output: Tensor, log_std: Tensor) -> Categorical | Gaussian:
+def policy(
+    spaces: Spaces, output: Tensor, log_std: Tensor, temperature: Tensor
+) -> Categorical | Gaussian:
     """`output` holds logits or means. Only a Gaussian reads `log_std`."""
+    temperature = temperature.clamp(min=LEAST_TEMPERATURE)
     if not spaces.choices:
-        return Gaussian(output, log_std)
-    parts = [part.log_softmax(-1) for part in output.split(spaces.choices, dim=-1)]
+        return Gaussian(output, log_std + temperature.log())
+    parts = [part.log_softmax(-1) for part in (output / temperature).split(spaces.choices, dim=-1)]
     return Categorical(torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0])

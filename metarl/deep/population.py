@@ -82,6 +82,7 @@ class AgentPopulation:
         self.normaliser = new_normaliser(
             real, members, experience.envs, agent.return_discount, agent.normalise
         )
+        self._publish = publish_all.bind(self.normaliser)
         shape = members, max(1, experience.capacity(steps, env.max_steps)), columns_of(agent).width
         self.buffer = Buffer(np.zeros(shape, np.float32), np.zeros(members, np.int64))
         self.controls, self.updates = new_controls(setup, members), np.zeros(members, np.int64)
@@ -118,6 +119,7 @@ class AgentPopulation:
             episode_seconds=max_steps * seconds,
             warmup_steps=experience.warmup_steps,
             uses_device=True,
+            updates_each_step=experience.period == 1,
         )
 
     @staticmethod
@@ -158,12 +160,13 @@ class AgentPopulation:
             if isinstance(own, np.ndarray):
                 own[...] = first
         self.controls[:] = new_controls(self.setup, self.size)
-        self.collector.memory.zero_()
         self.collector.envs.forget()
         self._world: World | None = None
 
     def assign(self, tasks: Sequence[Task], changed: bool) -> None:
         self._tasks, self._changed, self._evaluator_is_stale = tasks, changed, True
+        if not changed:  # of a change in mid-run, the agent is not told
+            self.collector.memory.zero_()
         left, self._world = self._world, self._enter(self.collector, evaluating=False)
         if left is not None:
             self._hooks.carry_over(left, self._world)
@@ -174,16 +177,17 @@ class AgentPopulation:
             self.collector.collect(quota._replace(duration=UNLIMITED), RANDOM)
             quota.next_episode[:] = self.collector.actors.tally["next_episode"]
             quota.steps[:] = self.collector.envs.slots.budget * ~self._members.diverged
-        publish_all(self.normaliser)
+        self._publish.run()
 
     def learn(self, quota: Quota) -> None:
         updater, tally = self._updater, self.collector.actors.tally
-        whole = quota._replace(duration=0) if self.experience.whole_rounds else quota
-        self.collector.collect(whole, LEARNING, updater.after_step)
-        played = tally["rows"] > 0
-        used_up = (tally["rows"] == quota.episodes) | (tally["steps"] == quota.steps)
+        duration = self.experience.round_steps(quota.duration, self._members.steering[:, 0, 3])
+        self.collector.collect(quota._replace(duration=duration), LEARNING, updater.after_step)
+        played = tally["ended"] > 0
+        used_up = (tally["ended"] == quota.episodes) | (tally["steps"] == quota.steps)
         updater.after_round(played & used_up & quota.final)
-        last = np.arange(self.size) * (len(self.rows) // self.size) + tally["rows"] - 1
+        self._publish.run()  # so that `parameters` is the policy that is evaluated
+        last = np.arange(self.size) * (len(self.rows) // self.size) + tally["ended"] - 1
         self.rows["diverged"][last[played]] = self._members.diverged[played]
 
     def trial(self, quota: Quota) -> None:

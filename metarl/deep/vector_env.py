@@ -28,7 +28,7 @@ class Slots(NamedTuple):
 
     observation: np.ndarray
     action: np.ndarray  # then the agent's extras
-    signals: np.ndarray  # the reward that the learner receives, and whether this is a first step
+    signals: np.ndarray  # the learner's reward; 1 at a first step; 1 while the episode runs
     state: np.ndarray
     stepped: np.ndarray
     terminated: np.ndarray
@@ -49,7 +49,7 @@ class VectorEnv:
         self.slots = Slots(
             observation=np.zeros((*shape, count_features(env.observation_space)), np.float32),
             action=np.zeros((*shape, count_features(env.action_space) + extras), np.float32),
-            signals=np.zeros((*shape, 2), np.float32),
+            signals=np.zeros((*shape, 3), np.float32),
             state=np.zeros(shape, np.int64),
             stepped=np.zeros(shape, bool),
             terminated=np.zeros(shape, bool),
@@ -121,7 +121,7 @@ def reset_slots(world: World, slots: Slots, encoder: Observations) -> None:
                 observation = world.reset(member * envs + env, slots.streams[at])
                 encoder.encode(observation, slots.observation[at])
                 slots.state[at], slots.steps[at], slots.total_reward[at] = RUNNING, 0, 0.0
-                slots.signals[member, env, 1] = 1
+                slots.signals[member, env, 1] = slots.signals[member, env, 2] = 1
 
 
 @kernel
@@ -159,7 +159,8 @@ def step_slots(
             slots.budget[member] -= 1
             if terminated or truncated or slots.steps[at] == max_steps:
                 slots.state[at], slots.success[at] = ENDED, world.success(slot)
+                slots.signals[member, env, 2] = 0
         for env in range(envs if slots.budget[member] == 0 else 0):
             if slots.state[member, env] == RUNNING:
-                slots.state[member, env] = ENDED
+                slots.state[member, env], slots.signals[member, env, 2] = ENDED, 0
                 slots.success[member, env] = world.success(member * envs + env)

@@ -92,7 +92,7 @@ def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
     seen = units[:, :1, :-1] + seen / units[:, 1:, :-1].where(units[:, 1:, :-1] > 0, 1)
     memories, signals = torch.zeros(2, 1, 16, learner.memory_size), (rewards, 0 * rewards)
     try:
-        inputs = memories[0], seen, last, torch.cat(signals, dim=-1), units
+        inputs = memories[0], seen, last, torch.cat([*signals, 1 + signals[1]], dim=-1), units
         expected = [act(learner, Noting(), *inputs)[..., :actions] for _ in range(2)]
         state = {
             f"{name}.layers.{number}.{part}": tensor.clone(memory_format=torch.contiguous_format)

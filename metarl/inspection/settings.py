@@ -119,6 +119,8 @@ def shown(value: Any) -> str:
 
 def _cell(value: Any) -> Any:
     """A list becomes its one number or its text, and an input file's text becomes a digest."""
+    if isinstance(value, dict):
+        return " ".join(f"{name} {each}" for name, each in value.items())
     if isinstance(value, list):
         return _cell(value[0]) if len(value) == 1 else str(value)
     return f"file {digest(value)[:6]}" if isinstance(value, str) and "\n" in value else value

@@ -1,11 +1,13 @@
 """Reptile over all of a learner's parameters: Nguyen, Ngo and Chung (2018), Algorithm 2."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from metarl.errors import UserError
-from metarl.protocols import Lesson, Parameters, Population
+from metarl.protocols import Lesson, Parameters, Population, Setup
 from metarl.ranges import Count, Fraction, TaskCount
 
 
@@ -34,6 +36,17 @@ class Reptile:
                 f"meta.tasks={self.tasks} with meta.task_batch={self.task_batch} leaves one "
                 "meta-update, and the last has ε = 0, so nothing is learned; raise meta.tasks"
             )
+
+    def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
+        if (
+            self.inner_updates
+            and not setup.learner.population.footprint(setup, 1).updates_each_step
+        ):
+            raise UserError(
+                "meta.inner_updates needs a learner that updates at every step; "
+                "set meta.episodes_per_task instead"
+            )
+        return setup
 
     def lessons(self) -> list[Lesson]:
         return [

@@ -151,6 +151,7 @@ class Footprint(NamedTuple):
     episode_seconds: float  # a rough guess, to tell whether starting workers would pay
     warmup_steps: int
     uses_device: bool
+    updates_each_step: bool = True
 
 
 UNLIMITED = 2**62
@@ -163,7 +164,7 @@ class Quota(NamedTuple):
     next_episode: np.ndarray
     episodes: np.ndarray
     steps: np.ndarray
-    duration: int = 0  # a round may go on starting episodes for this many steps
+    duration: Any = 0  # a round may go on starting episodes for this many steps
     final: bool = False  # whether learning ends when the episodes or steps run out
 
 

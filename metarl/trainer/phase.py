@@ -142,6 +142,7 @@ def _tally(
     room, count = len(played) // len(updates), 0
     for member in range(len(updates)):
         before, ledger.due[member] = counters.steps[member], False
+        reached = learned = 0
         for index in range(member * room, (member + 1) * room):
             if not played[index].steps:
                 break
@@ -149,7 +150,9 @@ def _tally(
             ledger.last[member] = count
             row = ledger.rows[count]
             row.label, row.episode = ledger.label_ids[member], quota.next_episode[member]
-            row.env_steps = before + max(row.env_steps, row.steps)
+            # An episode that ended before one that started earlier counts as ending with that.
+            reached, learned = max(reached, row.env_steps, row.steps), max(learned, row.updates)
+            row.env_steps, row.updates = before + reached, learned
             row.eval_return = row.greedy_steps = np.nan
             quota.next_episode[member] += 1
             quota.episodes[member] -= 1

@@ -25,11 +25,13 @@ class Episodes(NamedTuple):
 
     warmup_steps = 0  # type: ignore[misc]
     period = 2**62  # type: ignore[misc]
-    whole_rounds = True  # type: ignore[misc]
 
     @property
     def samples_per_step(self) -> int:
         return self.epochs
+
+    def round_steps(self, asked: int, updates: np.ndarray) -> Any:
+        return 0
 
     def capacity(self, steps: int, max_steps: int) -> int:
         return self.envs * max_steps

@@ -36,11 +36,14 @@ class Replay(NamedTuple):
     n_step: int = 1
 
     envs = period = 1  # type: ignore[misc]
-    whole_rounds = False  # type: ignore[misc]
 
     @property
     def samples_per_step(self) -> int:
         return self.batch_size
+
+    def round_steps(self, asked: int, updates: np.ndarray) -> Any:
+        """With one env, the length of a round changes no number."""
+        return asked
 
     def capacity(self, steps: int, max_steps: int) -> int:
         return min(steps, self.size)

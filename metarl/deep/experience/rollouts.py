@@ -30,7 +30,6 @@ class Rollouts(NamedTuple):
     gae_lambda: float
 
     warmup_steps = 0  # type: ignore[misc]
-    whole_rounds = False  # type: ignore[misc]
 
     @property
     def batch_size(self) -> int:
@@ -43,6 +42,12 @@ class Rollouts(NamedTuple):
     @property
     def samples_per_step(self) -> int:
         return self.epochs
+
+    def round_steps(self, asked: int, updates: np.ndarray) -> Any:
+        """A quarter of the steps so far, up to 16 rollouts: envs seldom wait, and early rounds,
+        after which the policy can be evaluated, are short.
+        """
+        return np.minimum(updates // (4 * self.epochs * self.minibatches), 16) * self.period
 
     def capacity(self, steps: int, max_steps: int) -> int:
         return self.period + self.envs

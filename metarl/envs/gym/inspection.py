@@ -120,6 +120,8 @@ def _type_of(value: Any) -> Any:
         return float
     if isinstance(value, int | np.integer):
         return _only(int | float, "must be a number")
+    if isinstance(value, _VECTOR) and all(isinstance(x, float | np.floating) for x in value):
+        return list[float]
     if isinstance(value, _VECTOR):
         return _only(list | tuple, "must be a list; in env.test_tasks, a list of them: [[1, 2]]")
     problem = "must be a number, a flag, a string or a list; env.arguments takes any value"

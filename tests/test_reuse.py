@@ -1,8 +1,10 @@
 """A reused run is what training would give now, and a comment retrains nothing."""
 
 import importlib
+import logging
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -19,7 +21,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 TOLL = "env=gym", "env.id=road.toll:Toll-v0", "algo=q_learning", "trainer.episodes=12"
 MAZE = "env=maze", "trainer.episodes=2"
 ENV = """
-import functools, importlib, os, runpy
+import functools, importlib, os, runpy, time
 from pathlib import Path
 import gymnasium
 from gymnasium.spaces import Discrete
@@ -27,6 +29,8 @@ import road
 
 COST = 1
 SEEN = []
+START = time.time()
+NAME = f"run-{START}"
 
 @functools.cache
 def cached():
@@ -134,6 +138,33 @@ def test_a_log_that_the_env_writes_retrains_nothing(road):
     road("Path('steps.log').open('a').write('.')")
     Path("steps.log").touch()
     assert [last(), last()] == [(-10, True), (-10, False)]
+
+
+@pytest.mark.parametrize(("cost", "again"), [("bool(START and NAME)", False), ("START % 1", True)])
+def test_a_global_set_from_the_clock_retrains_only_if_it_alters_the_numbers(road, cost, again):
+    road(cost)
+    last(), forget()
+    assert last()[1] == again
+
+
+def test_a_log_that_the_script_opened_retrains_nothing(road, monkeypatch):
+    road("bool('steps.log'.title())")
+    with closing(logging.FileHandler("steps.log")) as handler:
+        monkeypatch.setattr(logging.getLogger("road"), "handlers", [handler])
+        last(), logging.getLogger("road").error("more")
+        assert last() == (-10, False)
+
+
+def test_a_file_that_the_code_names_counts_once_it_exists(road):
+    road("7 if late and os.path.exists('dear.flag') else 1")
+    assert last() == (-10, True)
+    Path("dear.flag").touch()
+    assert [last(), last()] == [(-70, True), (-70, False)]
+
+
+def test_a_runs_name_shows_keys_that_hold_mappings():
+    name = metarl.plan("meta=reptile", "env.train_tasks.length={choice:[1,2]}").name
+    assert name.endswith("-length=choice_1_2")
 
 
 def test_what_only_a_probe_can_see(road):

@@ -78,10 +78,11 @@ class Plan:
     def name(self) -> str:
         """Such as `q_learning-maze-td_error-tau=10`."""
         words = list(choices(self.settings).values())
-        known = flatten(self.settings)
+        known = [f"{key}." for key in flatten(self.settings)]
         for override in self.overrides:
-            if (key := override_key(override)) in known and "=" in override:
-                value = override.partition("=")[2].strip("'\"[]").rpartition("/")[2]
+            key = override_key(override)
+            if "." in key and "=" in override and any(k.startswith(f"{key}.") for k in known):
+                value = override.partition("=")[2].strip("'\"[]{}").rpartition("/")[2]
                 words.append(f"{key.rpartition('.')[2]}={value}")
         return re.sub(r"[^A-Za-z0-9_.=+-]+", "_", "-".join(words))[:100]
 

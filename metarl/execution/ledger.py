@@ -97,7 +97,9 @@ def _changed(notes: list[Note], now: Note) -> Iterator[str]:
     known = set(then.values())
     for key, value in now.entries.items():
         kind, _, name = key.partition(" ")
-        is_new = kind == "file" and not name.endswith(".py") and value not in known | {"none"}
+        is_new = (
+            kind in ("file", "named") and not name.endswith(".py") and value not in known | {"none"}
+        )
         if (kind == "value" and key not in then) or (
             is_new and Path(name).absolute() not in written
         ):

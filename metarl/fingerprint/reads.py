@@ -6,6 +6,7 @@ Each is an entry such as `{"file data/costs.txt": digest}`, which `current` can 
 import hashlib
 import importlib
 import importlib.util
+import logging
 import os
 import sys
 import time
@@ -93,7 +94,16 @@ def named_files(texts: Iterable[str], folders: Iterable[Path]) -> Entries:
     names = {text for text in texts if len(text) < 1000 and ("." in text or os.sep in text)}
     paths = names | {str(folder / name) for folder in folders for name in names}
     files = (path for path in sorted(paths) if os.path.isfile(path) and _is_users(path))  # noqa: PTH113
-    return {f"named {path}": current("named", path) for path in files if not path.endswith(".py")}
+    logs = _log_files()
+    inputs = (path for path in files if not (path.endswith(".py") or Path(path).resolve() in logs))
+    return {f"named {path}": current("named", path) for path in inputs}
+
+
+def _log_files() -> set[Path]:
+    """A script may have opened these before anything was watched."""
+    loggers = logging.root, *logging.root.manager.loggerDict.values()
+    handlers = (each for logger in loggers for each in getattr(logger, "handlers", ()))
+    return {Path(h.baseFilename).resolve() for h in handlers if isinstance(h, logging.FileHandler)}
 
 
 def current(kind: str, name: str, folder: Path = Path()) -> str:

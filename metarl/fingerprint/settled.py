@@ -1,13 +1,19 @@
 """The values that outside code holds, less the changes that it made itself in earlier runs.
 
 A counter or a cache that training fills is no reason to train again. A script's assignment is.
+Nor is a stamp such as `START = time.time()`, which the probe notices if it alters any number.
 """
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from datetime import date
+from functools import reduce
+from pathlib import Path, PurePath
+from uuid import UUID
 
 from metarl.fingerprint.origin import namespace_of
+from metarl.fingerprint.sources import source_of
 from metarl.fingerprint.values import Snapshot
 
 _roots: dict[object, object] = {}  # the latest outside code under each name
@@ -21,7 +27,7 @@ def settled_values(roots: Sequence[object]) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for root in roots:
         for name, value in _snapshot(root).digests.items():
-            if settled := _settled(f"{_name(root)} {name}", value):
+            if (settled := _settled(f"{_name(root)} {name}", value)) and not _is_stamp(name):
                 found.setdefault(name, []).append(settled)
     return {name: " ".join(dict.fromkeys(values)) for name, values in found.items()}
 
@@ -57,6 +63,18 @@ def home_of(root: object) -> Path:
     path = Path(namespace["__file__"]).absolute()
     depth = str(namespace["__name__"]).count(".") + (path.stem == "__init__")
     return path.parents[min(depth, len(path.parents) - 1)]
+
+
+def _is_stamp(name: str) -> bool:
+    parts = name.split(".")
+    for cut in (-1, -2):  # a global, or an attribute of a class
+        module, rest = ".".join(parts[:cut]), ".".join(parts[cut:])
+        if module in sys.modules and (source := source_of(module)) and rest in source.stamps:
+            value = reduce(
+                lambda owner, key: getattr(owner, key, None), parts[cut:], sys.modules[module]
+            )
+            return isinstance(value, float | int | str | PurePath | date | UUID)
+    return False
 
 
 def _settled(key: str, value: str | None) -> str | None:

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib.util
+import marshal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,8 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from metarl.fingerprint.origin import is_installed
+from metarl.fingerprint.user_cache import load, save
 
 _ARITHMETIC = ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.operator, ast.unaryop, ast.Load
+_CHOICES_AND_CONTAINERS = ast.BoolOp, ast.IfExp, ast.Dict, ast.List, ast.Subscript
+_STAMPING = {"time", "time_ns", "perf_counter", "monotonic", "process_time", "now", "today"}
+_STAMPING |= {"utcnow", "strftime", "localtime", "uuid1", "uuid4", "getpid", "mkdtemp"}
+_READER = hashlib.sha256(Path(__file__).read_bytes() + sys.version.encode()).hexdigest()
 _texts: dict[tuple[str, str], bytes] = {}  # by module and path
 
 
@@ -22,6 +28,7 @@ class Source(NamedTuple):
     text_digest: str  # comments included, as format 1 stored it
     imports: frozenset[str]
     constants: Mapping[str, Any]  # those globals that the text sets to plain numbers or strings
+    stamps: frozenset[str]  # those that it sets from a clock or a unique id, such as START
 
 
 def digest(text: str) -> str:
@@ -51,11 +58,21 @@ def source_of(name: str) -> Source | None:
 
 @cache
 def parse(text: bytes, package: str) -> Source:
+    """Kept on disk, since parsing all that a run imports would take a fifth of a second."""
+    name = f"sources/{hashlib.sha256(f'{_READER} {package} '.encode() + text).hexdigest()[:32]}"
+    if data := load(name):
+        return Source(*marshal.loads(data))
+    source = _parse(text, package)
+    save(name, marshal.dumps(tuple(source)))
+    return source
+
+
+def _parse(text: bytes, package: str) -> Source:
     try:
         tree = ast.parse(text)
     except (SyntaxError, ValueError):  # a compiled extension, or an edit under way
         whole = hashlib.sha256(text).hexdigest()
-        return Source(whole, whole, frozenset(), {})
+        return Source(whole, whole, frozenset(), {}, frozenset())
     imports: set[str] = set()
     for node in _statements(tree):
         if isinstance(body := getattr(node, "body", None), list):
@@ -69,7 +86,8 @@ def parse(text: bytes, package: str) -> Source:
                 )
                 imports.update([module], (f"{module}.{alias.name}" for alias in node.names))
     text_digest = digest(importlib.util.decode_source(text))
-    return Source(digest(ast.unparse(tree)), text_digest, frozenset(imports), _constants(tree))
+    code_digest = digest(ast.unparse(tree))
+    return Source(code_digest, text_digest, frozenset(imports), _constants(tree), _stamps(tree))
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -93,6 +111,33 @@ def _constants(tree: ast.Module) -> dict[str, Any]:
             with suppress(Exception):  # importing it will say what is wrong
                 exec(compile(ast.Module([node], []), "<constant>", "exec"), {}, found)
     return {name: value for name, value in found.items() if name.isupper()}
+
+
+def _stamps(tree: ast.Module) -> frozenset[str]:
+    """Globals and class attributes that are made from such calls, or from other stamps, alone."""
+    stamps: set[str] = set()
+    variables = {
+        part.id
+        for node in tree.body
+        if isinstance(node, ast.Assign | ast.AnnAssign)
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
+    }
+    classes = [(f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
+    for prefix, body in [("", tree.body), *classes]:
+        for node in body:
+            match node:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                    ast.Name(name), _, value
+                ) if value:
+                    parts = list(ast.walk(value))
+                    used = {part.id for part in parts if isinstance(part, ast.Name)} & variables
+                    calls = (part.func for part in parts if isinstance(part, ast.Call))
+                    called = {ast.unparse(each).rpartition(".")[2] for each in calls}
+                    plain = not any(isinstance(part, _CHOICES_AND_CONTAINERS) for part in parts)
+                    if plain and used <= stamps and (used or called & _STAMPING):
+                        stamps.add(prefix + name)
+    return frozenset(stamps)
 
 
 def _keep(name: str, path: object, again: bool) -> None:

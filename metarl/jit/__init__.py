@@ -25,10 +25,10 @@ from numba.extending import overload, register_jitable
 from metarl.errors import UserError
 from metarl.fingerprint import code_digests, digest
 from metarl.fingerprint.origin import claim, is_outside, namespace_of
+from metarl.fingerprint.user_cache import cache_folder as cache_folder
 from metarl.fingerprint.values import Snapshot
 from metarl.jit.checks import bounds_checked, forget_callees, refuse_global_generators
 from metarl.jit.disk import KernelFile, toolchain
-from metarl.jit.disk import cache_folder as cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)

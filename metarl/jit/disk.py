@@ -3,27 +3,19 @@
 Numba's own cache misses edits to callees, compiles again after a comment, and trusts its files.
 """
 
-import hashlib
-import os
 import pickle
 import sys
-import uuid
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 import numba
-import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("METARL_CACHE_DIR") or platformdirs.user_cache_dir("metarl"))
+from metarl.fingerprint.user_cache import load, save
 
 
 def machine() -> tuple[str, ...]:
@@ -36,31 +28,22 @@ def toolchain() -> tuple[str, ...]:
 
 
 class KernelFile(NullCache):
-    """Takes the place of a dispatcher's cache. The file starts with a checksum of the rest."""
+    """Takes the place of a dispatcher's cache."""
 
     def __init__(self, name: str) -> None:
-        self._path = cache_folder() / "kernels" / f"{name}.bin"
+        self._name = f"kernels/{name}.bin"
 
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
-        with suppress(OSError):
-            data = self._path.read_bytes()
-            if data[:32] == hashlib.sha256(data[32:]).digest():
-                target_context.refresh()
-                return CompileResult._rebuild(target_context, *pickle.loads(data[32:]))
+        if data := load(self._name):
+            target_context.refresh()
+            return CompileResult._rebuild(target_context, *pickle.loads(data))
         _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals or not all(each.can_cache for each in cres.lifted):
-            return  # it holds addresses in this process
-        data, draft = dumps(cres._reduce()), self._path.with_suffix(f".{uuid.uuid4().hex}")
-        with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(hashlib.sha256(data).digest() + data)
-                draft.replace(self._path)
-            finally:
-                draft.unlink(missing_ok=True)
+        # Any other holds addresses in this process.
+        if not cres.library.has_dynamic_globals and all(each.can_cache for each in cres.lifted):
+            save(self._name, dumps(cres._reduce()))
 
 
 @cache

@@ -3,6 +3,8 @@
 import random
 import threading
 import time
+import uuid
+from collections import deque
 from typing import ClassVar
 
 import gymnasium
@@ -116,7 +118,87 @@ class DrawnOnce(Base):
 @registered
 class Entropy(Base):
     def pay(self):
+        return random.SystemRandom().random()
+
+
+@registered
+class Unseeded(Base):
+    def pay(self):
         return np.random.default_rng().random()
+
+
+@registered
+class Stopwatch(Base):
+    def __init__(self):
+        start = time.perf_counter()
+        self.serial = uuid.uuid4().int
+        self.seconds = time.perf_counter() - start
+
+    def pay(self):
+        return 1.0
+
+
+@registered
+class Diary(Base):
+    """A step pays the number of entries, which only rise."""
+
+    def __init__(self):
+        self.notes = {"steps": []}
+
+    def pay(self):
+        self.notes["steps"].append({})
+        return float(len(self.notes["steps"]))
+
+
+@registered
+class DrawnAtFirstReset(Base):
+    prize = None
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.prize = self.prize or self.np_random.random()
+        return 0, {}
+
+    def pay(self):
+        return self.prize
+
+
+@registered
+class Levels(Base):
+    """The level, which a step pays, rises after more steps than the check before training takes."""
+
+    def __init__(self):
+        self.level = 1.0
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return super().reset(seed=seed)
+
+    def pay(self):
+        self.steps += 1
+        self.level += self.steps == 30
+        return self.level
+
+
+@registered
+class Records(Base):
+    def __init__(self):
+        self.total, self.recent, self.history = 0, deque(maxlen=3), []
+
+    def pay(self):
+        self.total += 1
+        self.recent.append(self.total)
+        self.history.append({"step": self.total})
+        return 1.0
+
+
+@registered
+class Tally(Base):
+    counts: ClassVar = {"steps": 0}
+
+    def pay(self):
+        self.counts["steps"] += 1
+        return float(self.counts["steps"] > 100_000)
 
 
 @registered

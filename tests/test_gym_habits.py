@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from pathlib import Path
 
 import gym_envs  # noqa: F401
 import numpy as np
@@ -9,7 +10,10 @@ import pytest
 from gymnasium.spaces import Box
 
 import metarl
+from metarl.cli.export import main as export_command
+from metarl.cli.play import main as play_command
 from metarl.envs.gym import GymEnv
+from metarl.envs.gym.world import gymnasium_env
 from metarl.errors import UserError
 from metarl.protocols.spaces import action_bounds
 from metarl.streams import STREAM
@@ -111,6 +115,78 @@ def test_state_reaches_the_evaluation_of_an_env_that_cannot_be_copied():
     assert play(env, evaluation, 0, 1) == [[0, 3]]
 
 
+@pytest.mark.parametrize(
+    "env", ["Unseeded-v0", "Diary-v0", "Noisy-v0 env.arguments.source=numpy", "Curriculum-v0"]
+)
+def test_tabular_learners_share_a_population_and_keep_their_own_rows(env):
+    settings = [*TABLE, *f"env.id={env}".split(), "env.evaluation_starts=2"]
+    assert metarl.plan(*settings).experiment.most_members > 1
+    np.testing.assert_equal(finish(*settings, seeds=(0, 1))[1], finish(*settings, seeds=(1,))[1])
+
+
+def test_a_long_log_reaches_evaluation_without_its_old_entries_being_copied():
+    env = family("Diary", max_steps=100)
+    learning, evaluation = (env.world([{}], False, each) for each in (False, True))
+    play(env, learning, 0, 50)
+    env.carry_over(learning, evaluation)
+    assert play(env, evaluation, 0, 1) == play(env, learning, 0, 1) == [[0, 51]]
+    ours, theirs = (gymnasium_env(each, 0).notes["steps"] for each in (learning, evaluation))
+    assert ours[0] is theirs[0]
+
+
+def test_what_the_first_reset_drew_reaches_evaluation():
+    rows = finish(*TABLE, "env.id=DrawnAtFirstReset-v0")[0]
+    assert len({*rows["return"], *rows["eval_return"]}) == 1
+
+
+def test_a_level_that_first_rises_in_training_reaches_evaluation():
+    env = family("Levels", max_steps=30)
+    learning, evaluation = (env.world([{}], False, each) for each in (False, True))
+    for _ in range(2):  # evaluation's own success does not last
+        env.carry_over(learning, evaluation)
+        assert play(env, evaluation, 0, 30)[0] == [0, 1]
+    play(env, learning, 0, 30), play(env, learning, 0, 30)
+    env.carry_over(learning, evaluation)
+    assert play(env, evaluation, 0, 1) == [[0, 3]]
+
+
+def test_records_reach_evaluation_which_leaves_the_learners_as_they_were():
+    env = family("Records", max_steps=100)
+    worlds = [env.world([{}], False, each) for each in (False, True)]
+    play(env, worlds[0], 0, 50)
+    env.carry_over(*worlds)
+    play(env, worlds[1], 0, 2)
+    held = [gymnasium_env(world, 0) for world in worlds]
+    found = [(each.total, list(each.recent), len(each.history)) for each in held]
+    assert found == [(50, [48, 49, 50], 50), (52, [50, 51, 52], 52)]
+    assert not env.lasting_state({}, rewards=True)
+
+
+def test_a_duration_or_a_uuid_in_an_env_is_no_random_draw():
+    assert rewards(family("Stopwatch"), {}) == [1] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "shown", "paid"),
+    [("Normalised", True, True), ("Curriculum", False, True), ("Stopwatch", False, False)],
+)
+def test_state_that_a_stored_policy_would_lack_is_found(name, shown, paid):
+    found = [bool(family(name).lasting_state({}, rewards)) for rewards in (False, True)]
+    assert found == [shown, paid]
+
+
+def test_play_refuses_a_policy_whose_env_has_lost_its_state(folder):
+    run = str(metarl.run(*TABLE, "env.id=Curriculum-v0").run.path)
+    with pytest.raises(UserError, match=r"outlasts the env's reset \(Curriculum.episodes"):
+        play_command([run])
+    export_command([run])
+    Path(run, "provenance.json").unlink()
+    with pytest.raises(UserError, match=r"provenance\.json is damaged"):
+        export_command([run])
+    with pytest.raises(UserError, match=r"provenance\.json is damaged"):
+        metarl.plan(*TABLE, "env.id=Curriculum-v0", "meta=saved", f"meta.run='{run}'")
+
+
 def test_a_constructor_that_uses_np_random_makes_one_env_and_says_so():
     env = family("DrawnOnce")
     assert rewards(env, {}, 1) == rewards(family("DrawnOnce"), {}, 2)
@@ -125,6 +201,7 @@ def test_a_constructor_that_uses_np_random_makes_one_env_and_says_so():
         ("DrawnOnce", {"seeded": False}, "its prize differs"),
         ("Entropy", {}, "answer the same seed and actions differently"),
         ("Hive", {}, "Hive.steps, which instances share"),
+        ("Tally", {}, "Tally.counts.steps, which instances share"),
     ],
 )
 def test_an_env_that_cannot_repeat_itself_needs_a_key(name, arguments, cause):
@@ -159,7 +236,7 @@ def test_an_attribute_takes_effect_as_if_the_constructor_had_set_it(task, reward
 
 def test_cartpoles_moment_follows_its_length():
     world = family("CartPole-v1").world([{"length": 2.0, "masspole": 0.5}], False, False)
-    cart = metarl.envs.gym.world.gymnasium_env(world, 0)
+    cart = gymnasium_env(world, 0)
     assert (cart.polemass_length, cart.total_mass) == (1.0, 1.5)
 
 

@@ -13,7 +13,8 @@ from metarl.config.build import build_experiment
 from metarl.errors import UserError
 from metarl.inspection.folders import output_folder
 from metarl.protocols import Task
-from metarl.store.run import PROVENANCE, Run
+from metarl.protocols.hooks import EnvHooks
+from metarl.store.run import Run, is_run
 from metarl.trainer.experiment import Experiment
 
 STAGES = ("initial", "before_change", "final")
@@ -38,13 +39,13 @@ class StoredSeed:
         tasks_seen: int | None = None,
         config_dir: Path | None = None,
     ) -> None:
-        if not (folder / PROVENANCE).is_file():
+        if not is_run(folder):
             runs = folder / "runs" if (folder / "runs").is_dir() else "results/runs"
-            hint = (
-                f"try {folder.parent}" if (folder.parent / PROVENANCE).is_file() else f"see {runs}"
-            )
+            hint = f"try {folder.parent}" if is_run(folder.parent) else f"see {runs}"
             raise UserError(f"{folder} is not a run's folder; {hint}")
         self.run = Run(folder.resolve())
+        if damage := self.run.damage:
+            raise UserError(str(damage[0]))
         self.seed = _one_of(self.run.seeds(), seed, 0, "finished seed")
         if self.run.diverged([self.seed]):
             raise UserError(f"seed {self.seed} diverged, so it has no policy; try another --seed")
@@ -84,6 +85,16 @@ class StoredSeed:
         stored = self._weights[stage][self._checkpoint]
         stored = np.broadcast_to(stored, (len(tasks), stored.shape[-1]))  # tasks share `initial`
         return [Agent(stage, tasks[n], changed, stored[n].copy()) for n in task_numbers]
+
+    def require_fresh_env(self, agent: Agent, rewards: bool) -> None:
+        """That a new env is as the agent left it: in what it shows and, with `rewards`, pays."""
+        hooks = EnvHooks(self.setup.env)
+        if agent.stage != "initial" and (names := hooks.lasting_state(agent.task, rewards)):
+            raise UserError(
+                "this policy learned with state that outlasts the env's reset "
+                f"({', '.join(names[:3])}), and the run does not store that; to normalise "
+                "observations, use algo.normalise=true in place of a wrapper"
+            )
 
     def describe(self, task: Task) -> str:
         """Such as `length=1.5`: the parameters that the run sets for its test tasks."""

@@ -40,6 +40,8 @@ def film(stored: StoredSeed, task_numbers: Sequence[int]) -> list[list[Panel]]:
     """Rows of panels: a row for each stage, or with one task, a single row."""
     titles = _titles(stored)
     agents = [agent for stage in titles for agent in stored.agents(stage, task_numbers)]
+    for agent in agents:
+        stored.require_fresh_env(agent, rewards=True)
     columns = len(task_numbers) if len(task_numbers) > 1 else len(agents)
     panels = [
         _panel(stored, agents, index, titles[agent.stage], WIDTH // columns - MARGIN)

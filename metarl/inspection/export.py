@@ -31,6 +31,7 @@ def export(stored: StoredSeed, agent: Agent, folder: Path) -> None:
             "this run's method gives the policy inputs beyond the observation, so it cannot be "
             "exported; metarl play shows it, and meta=saved starts new runs from it"
         )
+    stored.require_fresh_env(agent, rewards=False)
     if (folder / LOADER).exists() and not (folder / ABOUT).exists():
         raise UserError(f"{folder / LOADER} exists and is no export; choose another --out")
     with TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from metarl.errors import UserError
 from metarl.protocols import Lesson, Parameters, Population, Setup
 from metarl.ranges import CountOrZero, Resolve
 from metarl.ranges.validate import construct
-from metarl.store.run import PROVENANCE, Run
+from metarl.store.run import Run, is_run
 
 # The weights' layout, and the unit of the values that they hold
 MUST_MATCH = [("env", "reward_scale")]
@@ -27,8 +27,10 @@ def resolve_run(folder: str | None) -> str:
     if folder is None:
         raise UserError("give a run's folder, such as meta.run=results/runs/NAME")
     path = Path(folder).expanduser().resolve()
-    if not (path / PROVENANCE).is_file():
+    if not is_run(path):
         raise UserError("this is not a run's folder; those are in results/runs")
+    if damage := Run(path).damage:
+        raise UserError(str(damage[0]))
     return str(path)
 
 

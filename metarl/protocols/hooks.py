@@ -28,6 +28,7 @@ class EnvHooks(Hooks):
     versions: Mapping[str, str] = MappingProxyType({})  # of whatever else decides its numbers
     reproducible = True  # false only if the user has chosen to run an env that is not
     alone = False  # whether each learner needs a population, and so worlds, of its own
+    most_in_turn = 1  # how many may share one all the same, if they play their episodes in turn
 
     def notices(self, tasks: Sequence[Task]) -> list[str]:
         """What the user should know before these test tasks are run."""
@@ -40,8 +41,12 @@ class EnvHooks(Hooks):
     def carry_over(self, source: World, target: World) -> None:
         """A learner goes from one world to the other, to be evaluated or to meet its next task."""
 
-    def play_in_turn(self, world: World) -> None:
-        """Each episode in this world will end before the next begins."""
+    def play_in_turn(self, world: World, learner_slots: int) -> None:
+        """Each episode will end before the next begins. A learner has so many slots in a row."""
+
+    def lasting_state(self, task: Task, rewards: bool) -> list[str]:
+        """What outlasts a reset and alters the observations or, with `rewards`, any result."""
+        return []
 
     def pause(self) -> None:
         """Other code is about to run: give back whatever the worlds borrowed of the process."""

@@ -108,7 +108,7 @@ class TabularPopulation:
 
     def _open(self, tasks: Sequence[Task], evaluating: bool) -> World:
         world = self.setup.env.world(tasks, self._changed, evaluating=evaluating)
-        self._hooks.play_in_turn(world)
+        self._hooks.play_in_turn(world, len(tasks) // len(self.updates))
         return world
 
     def _bind(self, learning: bool) -> Call:

@@ -7,6 +7,7 @@ from metarl.control import holds_arrays
 from metarl.protocols import Footprint, Initialiser, Learner, Lesson, Population, Setup
 from metarl.protocols.hooks import ControllerHooks, EnvHooks
 from metarl.store.rows import ROW
+from metarl.tabular.population import TabularPopulation
 from metarl.trainer.tasks import TaskFamily
 
 SHARD_BYTES = 256 * 2**20  # for a population's state, and as much again for what it has recorded
@@ -106,9 +107,12 @@ class Experiment:
     def most_members(self) -> int:
         """The largest population. A run with more members takes them in turns."""
         parts = self.setup.learner, self.test_learner, self.setup.controller
-        if EnvHooks(self.setup.env).alone or any(map(holds_arrays, parts)):
+        env, most = EnvHooks(self.setup.env), self.footprint.best_size
+        if any(map(holds_arrays, parts)):
             return 1
-        return max(1, min(self.footprint.best_size, SHARD_BYTES // self.footprint.state_bytes))
+        if env.alone:
+            most = env.most_in_turn if issubclass(self.population, TabularPopulation) else 1
+        return max(1, min(most, SHARD_BYTES // self.footprint.state_bytes))
 
     @property
     def most_meta_members(self) -> int:

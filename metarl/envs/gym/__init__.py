@@ -7,16 +7,18 @@ from typing import Annotated, Any
 import numpy as np
 from annotated_types import Interval
 
+from metarl.envs.gym.checks import check, lasting_state
 from metarl.envs.gym.generators import give_back
 from metarl.envs.gym.inspection import code_of, task_parameters, versions_of
 from metarl.envs.gym.instance import Habits, is_plain
 from metarl.envs.gym.maker import EnvMaker
-from metarl.envs.gym.probe import probe
 from metarl.envs.gym.slots import Slots
 from metarl.envs.gym.world import GymWorld, open_world, slots_of
 from metarl.errors import UserError
 from metarl.protocols import Task
 from metarl.ranges import Count
+
+MOST_IN_TURN = 32
 
 
 class GymEnv:
@@ -42,9 +44,9 @@ class GymEnv:
         self.max_steps = self.maker.max_steps
         self.observation_space = self.maker.sample.observation_space
         self.action_space = self.maker.sample.action_space
-        # No probe can show that an unknown env keeps nothing, so its learners share none of it.
+        # No check can show that an unknown env keeps nothing, so its learners share no instance.
         self.alone = not (reproducible and is_plain(self.maker.sample) and not self.code)
-        self._probed: set[str] = set()
+        self._checked: set[str] = set()
         self._habits: dict[str, Habits] = {}
 
     @cached_property
@@ -71,8 +73,13 @@ class GymEnv:
         drawn = f"{self.id} draws at random in its constructor; every seed meets the same draw"
         return notices + [drawn] * (self.alone and self.maker.constructor_draws())
 
+    @property
+    def most_in_turn(self) -> int:
+        cheap = self._habits and all(each.small for each in self._habits.values())
+        return MOST_IN_TURN if cheap and self.reproducible else 1
+
     def world(self, tasks: Sequence[Task], changed: bool, evaluating: bool) -> GymWorld:
-        habits, *_ = map(self._habits_in, tasks)  # all the same task, unless the env is plain
+        habits = list(map(self._habits_in, tasks))
         activity = "evaluation" if evaluating else "learning"
         return open_world(Slots(self.maker, tasks, habits, self.success, activity))
 
@@ -80,21 +87,24 @@ class GymEnv:
         return slots_of(world).take_info()
 
     def carry_over(self, source: GymWorld, target: GymWorld) -> None:
-        if slots_of(target).habits.keeps or not self.reproducible:
-            slots_of(target).carry_over(slots_of(source))
+        if self.alone:
+            slots_of(target).carry_over(slots_of(source), always=not self.reproducible)
 
-    def play_in_turn(self, world: GymWorld) -> None:
-        slots_of(world).share_instances()
+    def play_in_turn(self, world: GymWorld, learner_slots: int) -> None:
+        slots_of(world).share_instances(learner_slots)
+
+    def lasting_state(self, task: Task, rewards: bool) -> list[str]:
+        return lasting_state(self.maker, task, self._habits_in(task), rewards)
 
     def pause(self) -> None:
         give_back()
 
     def _habits_in(self, task: Task) -> Habits:
-        """One task of each sort is probed. Flags and strings may choose wrappers, and so habits."""
+        """One task of each sort is checked, since flags and strings may choose wrappers."""
         switches = {name: value for name, value in task.items() if isinstance(value, bool | str)}
         sort = repr([switches, {name: value != 0 for name, value in task.items()}])
-        if sort not in self._probed:
-            habits = probe(self.maker, task, not self.alone, self.reproducible)
+        if sort not in self._checked:
+            habits = check(self.maker, task, not self.alone, self.reproducible)
             self._habits.setdefault(repr(switches), habits)
-            self._probed.add(sort)
+            self._checked.add(sort)
         return self._habits[repr(switches)]

@@ -17,9 +17,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-Path = tuple[
-    Any, ...
-]  # the number of a layer, the name of its attribute, and then any further keys
+Path = tuple[Any, ...]  # the number of a layer, the name of an attribute, then any further keys
 IDLE = (TimeLimit, OrderEnforcing, PassiveEnvChecker)  # wrappers that change no number
 MOST_ITEMS = 256  # looked at in one container
 _SEEDED = ("_np_random", "_np_random_seed")  # through the env or space that has them
@@ -43,6 +41,14 @@ def held_by(env: gymnasium.Env) -> Iterator[tuple[Path, Any]]:
     for number, layer in enumerate(stack):
         for name, value in [] if type(layer) in IDLE else list(vars(layer).items()):
             yield from within(value, (number, name), seen)
+
+
+def value_at(stack: list[Any], path: Path) -> Any:
+    """Through dicts and attributes. None if the path leads nowhere."""
+    value = stack[path[0]]
+    for key in path[1:]:
+        value = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).get(key)
+    return value
 
 
 def within(value: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:

@@ -14,6 +14,8 @@ from metarl.streams import key_of
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random, Space)
 _NUMPY: Any = np.random.mtrand._rand  # behind np.random.normal and its kin
 _PYTHON: Any = random.random.__self__  # type: ignore[attr-defined]
+_ENTROPY: Any = np.random.bit_generator  # its `randbits` seeds default_rng() when nothing else does
+_SYSTEM_BITS = _ENTROPY.randbits
 _ODD = 0x9E3779B97F4A7C15F39CC0605CEDC835
 
 
@@ -58,13 +60,13 @@ class Loan:
     """One world's own states of the generators that all the code in a process shares.
 
     They are swapped in while that world runs, so nothing else moves them, and it moves no others.
+    With `entropy`, NumPy's unseeded generators take their seeds from them too.
     """
 
     holder: "Loan | None" = None
 
-    def __init__(self, seed: int) -> None:
-        self.held = False
-        self._seed = seed
+    def __init__(self, entropy: bool = False) -> None:
+        self.held, self._entropy = False, entropy
         self._states: dict[str, Any] = {}
         self.generators: dict[str, Any] = {}
 
@@ -77,9 +79,12 @@ class Loan:
             else:
                 fresh = np.random.MT19937(0) if generator is _NUMPY else _state(generator)
                 self._states[name] = _swap(generator, fresh)
-                reseed([generator], key_of(self._seed, name))
+                reseed([generator], key_of(0, name))
+        if self._entropy:
+            _ENTROPY.randbits = _PYTHON.getrandbits
 
     def _end(self) -> None:
+        _ENTROPY.randbits = _SYSTEM_BITS
         for name, generator in reversed(self.generators.items()):  # one may have two names
             self._states[name] = _swap(generator, self._states[name])
         Loan.holder, self.held, self.generators = None, False, {}

@@ -98,7 +98,7 @@ class EnvMaker:
 
     def constructor_draws(self) -> bool:
         """Whether it draws from a shared generator."""
-        untouched, used = Loan(0), Loan(0)
+        untouched, used = Loan(), Loan()
         self._construct({}, used).close()
         states = []
         for loan in (untouched, used):
@@ -132,7 +132,7 @@ class EnvMaker:
         spec = replace(self.spec, kwargs=self.spec.kwargs | arguments, order_enforce=False)
         # Our loops apply the limit, so Gymnasium's wrapper is only for others that it is put under.
         limit = self.max_steps if spec.additional_wrappers else -1
-        (loan or Loan(0)).take(self.shared_generators())  # so that every instance is the same
+        (loan or Loan()).take(self.shared_generators())  # so that every instance is the same
         try:
             with explained(f"env.id={self.id}" + f" with {shown(arguments)}" * bool(arguments)):
                 return gymnasium.make(spec, limit, disable_env_checker=True)

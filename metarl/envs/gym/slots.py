@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from pickle import PicklingError
 from typing import Any, NoReturn
 
@@ -26,18 +25,18 @@ _NUMBER = (float, int, np.floating, np.integer, np.bool)
 
 
 class Slots:
-    """Instances are made when they are first needed."""
+    """Each slot has a task, and the env's habits in it. Instances are made when first needed."""
 
     def __init__(
         self,
         maker: EnvMaker,
         tasks: Sequence[Task],
-        habits: Habits,
+        habits: Sequence[Habits],
         success: str | None = None,
         activity: str = "a check before training",
     ) -> None:
         self.maker, self.tasks, self.habits = maker, tasks, habits
-        self.success, self.activity = success, activity
+        self.success, self.activity, self.plain = success, activity, habits[0].plain
         seen, count = maker.sample.observation_space, len(tasks)
         self.categories = np.column_stack([first_categories(seen), category_counts(seen)])
         discrete = isinstance(seen, Discrete)
@@ -51,6 +50,7 @@ class Slots:
         self._instances: dict[int, Instance] = {}
         self._copies: set[int] = set()  # closing these might close what their originals use
         self._owners = list(range(count))  # for each slot, the one whose instance it uses
+        self._learner_slots = 1  # how many in a row are one learner's, if they share an instance
         self._steppers: list[Any] = [None] * count
         self._episodes = [0] * count
         self._seeds = [0] * count
@@ -58,30 +58,31 @@ class Slots:
         self._results: list[Any] = [None] * count
         self._info: list[dict[Any, list[float]]] = [{} for _ in tasks]
         self._noting = activity == "learning"
-        self._loan: Loan | None = None
-        if "torch" in habits.draws_from:
-            import_module("torch")  # the env may import it too late to be seeded
+        self._loan = None if self.plain else Loan(entropy=True)
 
-    def share_instances(self) -> None:
-        first: dict[str, int] = {}
-        self._owners = [first.setdefault(repr(task), slot) for slot, task in enumerate(self.tasks)]
+    def share_instances(self, learner_slots: int) -> None:
+        """Among the slots of a learner or, in a plain env, among all that have the same task."""
+        self._learner_slots, first = learner_slots, dict[object, int]()
+        self._owners = [
+            first.setdefault(repr(task) if self.plain else slot // learner_slots, slot)
+            for slot, task in enumerate(self.tasks)
+        ]
 
     def instance(self, slot: int) -> Instance:
         if (owner := self._owners[slot]) not in self._instances:
-            self._instances[owner] = Instance(self.maker.make(self.tasks[owner]), self.habits.plain)
+            self._instances[owner] = Instance(
+                self.maker.make(self.tasks[owner]), self.habits[owner]
+            )
         return self._instances[owner]
 
     def reset(self, slot: int, seed: int) -> None:
-        instance, used = self.instance(slot), []
+        instance, loan = self.instance(slot), self._loan
         self._episodes[slot] += 1
         self._seeds[slot], self._taken[slot], self._steppers[slot] = seed, [], instance.env.step
-        if not self.habits.plain:
-            loan = self._loan = self._loan or Loan(seed)
-            if not loan.held:
-                loan.take(self.maker.shared_generators())
-            used = [loan.generators[name] for name in self.habits.draws_from]
+        if loan and not loan.held:
+            loan.take(self.maker.shared_generators())
         try:
-            result = instance.reset(seed, used)
+            result = instance.reset(seed, loan.generators.values() if loan else ())
             paired = isinstance(result, tuple | list) and len(result) == 2
             if not (paired and isinstance(result[1], dict | None)):
                 raise UserError("reset must return two values, (observation, info)")
@@ -131,21 +132,21 @@ class Slots:
             noted.clear()
         return totals
 
-    def carry_over(self, source: "Slots") -> None:
+    def carry_over(self, source: "Slots", always: bool) -> None:
         """Take on the state that outlasts the episodes of the source's instances."""
-        shared = self._shared()
-        saved = cache(lambda instance: dumps(instance, shared))
+        shared = cache(self._shared)
         for slot in sorted(set(self._owners)):
-            theirs = slot % len(source.tasks)
-            original, task = source.instance(theirs), self.tasks[slot]
-            if self.habits.small and source.tasks[theirs] == task:
+            theirs = slot // self._learner_slots % len(source.tasks)
+            original, task, habits = source.instance(theirs), self.tasks[slot], self.habits[slot]
+            ours = self._instances.get(slot)
+            moved = [*original.moved(), *(ours.moved() if ours else ())]
+            whole = always or moved or (habits.keeps and not habits.idle)
+            if whole and habits.small and source.tasks[theirs] == task:
                 self._close(slot)
-                self._instances[slot] = loads(saved(original), shared)
+                self._instances[slot] = original.copy(habits, shared())
                 self._copies.add(slot)
-            else:
-                set_by_task = set(map(own_name, task))
-                kept = [each for each in self.habits.keeps if each[1] not in set_by_task]
-                self.instance(slot).take_from(original, kept, shared)
+            elif kept := [x for x in (*habits.keeps, *moved) if x[1] not in map(own_name, task)]:
+                self.instance(slot).take_from(original, kept, habits, shared())
 
     def close(self) -> None:
         for slot in list(self._instances):
@@ -153,13 +154,14 @@ class Slots:
 
     def __getstate__(self) -> dict[str, Any]:
         """A plain env's episodes are played again. Any other's instances are kept whole."""
-        if self.habits.uncopyable:
-            raise PicklingError(f"{self.maker.id} cannot be saved: {self.habits.uncopyable}")
+        if reason := next(filter(None, (each.uncopyable for each in self.habits)), None):
+            raise PicklingError(f"{self.maker.id} cannot be saved: {reason}")
         give_back()
-        kept = ("_owners", "_episodes", "_seeds", "_taken", "_info", "_loan", "_copies")
+        kept = ["_owners", "_learner_slots", "_copies", "_loan"]
+        kept += ["_episodes", "_seeds", "_taken", "_info"]
         return {
             "arguments": (self.maker, self.tasks, self.habits, self.success, self.activity),
-            "instances": None if self.habits.plain else dumps(self._instances, self._shared()),
+            "instances": None if self.plain else dumps(self._instances, self._shared()),
             "numbers": self.numbers,
             "kept": {name: vars(self)[name] for name in kept},
         }
@@ -173,7 +175,7 @@ class Slots:
         for slot in np.flatnonzero(self._episodes).tolist():
             instance = self.instance(slot)
             self._steppers[slot] = instance.env.step
-            if self.habits.plain and self._owners[slot] == slot:
+            if self.plain and self._owners[slot] == slot:
                 instance.reset(self._seeds[slot], [])
                 for action in self._taken[slot]:
                     instance.env.step(action)

@@ -149,4 +149,6 @@ def action_decoder(space: Space) -> Actions:
         return RealActions((high + low) / 2, (high - low) / 2, np.zeros_like(low))
     if not (counts := category_counts(space)).all():
         raise UserError(f"real actions must be one Box, and this env's are {space}")
-    return OneChoice(counts) if isinstance(space, Discrete) else Choices(counts, 0 * counts)
+    if isinstance(space, Discrete):
+        return OneChoice(counts)  # type: ignore[call-arg]  # mypy takes shared methods for fields
+    return Choices(counts, 0 * counts)

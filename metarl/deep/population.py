@@ -214,7 +214,7 @@ class AgentPopulation:
     def take_scalars(self) -> Scalars:
         info = self._hooks.take_info(self.collector.envs.world)
         by_member = {f"info_{name}": info[name].reshape(self.size, -1, 2).sum(1) for name in info}
-        return by_member | self._updater.take_scalars()
+        return {**by_member, **self._updater.take_scalars()}
 
     def _enter(self, collector: Collector, evaluating: bool) -> World:
         envs = collector.envs.slots.state.shape[1]

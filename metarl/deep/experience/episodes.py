@@ -1,6 +1,7 @@
 """Learning from whole episodes, as a recurrent agent or a Monte Carlo method does."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -17,14 +18,15 @@ from metarl.jit import kernel
 from metarl.protocols import Controller
 
 
-class Episodes(NamedTuple):
+@dataclass(frozen=True)
+class Episodes:
     """After an episode in each env, the agent's `update` gets the `Trajectory` `epochs` times."""
 
     envs: int
     epochs: int = 1
 
-    warmup_steps = 0  # type: ignore[misc]
-    period = 2**62  # type: ignore[misc]
+    warmup_steps: ClassVar = 0
+    period: ClassVar = 2**62
 
     @property
     def samples_per_step(self) -> int:

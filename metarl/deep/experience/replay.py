@@ -1,8 +1,9 @@
 """Off-policy learning: after every step, an update on transitions drawn from all those stored."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -21,7 +22,8 @@ from metarl.streams import below, fill_normal
 from metarl.tape.simd import expect
 
 
-class Replay(NamedTuple):
+@dataclass(frozen=True)
+class Replay:
     """The agent's `update` gets a `Batch`, and returns its TD errors.
 
     After every `delay` of those, its `update_delayed` gets the same batch. With `n_step`, a row
@@ -35,7 +37,8 @@ class Replay(NamedTuple):
     noise_draws: int = 0
     n_step: int = 1
 
-    envs = period = 1  # type: ignore[misc]
+    envs: ClassVar = 1
+    period: ClassVar = 1
 
     @property
     def samples_per_step(self) -> int:

@@ -1,6 +1,7 @@
 """On-policy learning: a few epochs over the latest steps, which are then dropped."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -17,7 +18,8 @@ from metarl.protocols import Controller
 from metarl.streams import below
 
 
-class Rollouts(NamedTuple):
+@dataclass(frozen=True)
+class Rollouts:
     """The agent's `value` gives the advantages, and its `update` gets each `Rollout`.
 
     What is left when learning on a task ends is learned from too, in fewer minibatches.
@@ -29,7 +31,7 @@ class Rollouts(NamedTuple):
     minibatches: int
     gae_lambda: float
 
-    warmup_steps = 0  # type: ignore[misc]
+    warmup_steps: ClassVar = 0
 
     @property
     def batch_size(self) -> int:

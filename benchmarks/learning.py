@@ -17,7 +17,7 @@ from benchmarks.report import hardware, markdown_table
 from benchmarks.settings import SCORED_EPISODES, Job
 from metarl.analysis.intervals import interval
 
-SEEDS, BASELINE_SEEDS = 8, 3
+SEEDS, BASELINE_SEEDS = 8, 2
 # The steps are those that the settings were tuned for, but for InvertedPendulum's million.
 JOBS = (
     Job("ppo", 100_000, env="CartPole-v1"),

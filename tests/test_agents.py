@@ -349,8 +349,10 @@ def test_updates_csv_has_what_learner_method_controller_and_env_offer(folder):
     rows = pd.read_csv(job.run.seed_path(1) / "updates.csv")
     assert rows["seen"].dropna().tolist() == [1, 2]
     learn = rows[rows["phase"] == "learn"]
-    assert learn["env_steps"].tolist() == [200, 305] and learn["updates"].tolist() == [195, 300]
-    assert learn["count"].tolist() == pytest.approx([194 / 2, (195 + 299) / 2])
+    assert learn["episode"].tolist()[9:14] == [10, 11, 13, 15, 17] and len(learn) < 50
+    assert (learn["env_steps"] - 5 == learn["updates"]).all() and learn["updates"].max() == 300
+    before = learn["updates"].shift(fill_value=0)
+    assert learn["count"].tolist() == pytest.approx(((before + learn["updates"] - 1) / 2).tolist())
     offered = ["critic_loss", "value", "td_error", "control_mean_error", "info_miss"]
     assert learn[offered].notna().all(axis=None)
     # The method averages over its rows and draws from NumPy, yet a seed's numbers are its own.

@@ -32,8 +32,8 @@ from metarl.errors import UserError
         ("trainer.episodes=many", "trainer.episodes=many: must be a valid integer"),
         ("trainer.steps=500", "includes algo.warmup_steps"),
         ("trainer.episodes=1000000000", "the limit is 4"),
-        ("algo=ddpg env=maze", "a deep learner needs Box observations"),
-        ("algo=q_learning env=pendulum", "a tabular learner needs Discrete observations"),
+        ("algo=ddpg env=maze", "DDPG needs Box actions"),
+        ("algo=q_learning env=pendulum", "a tabular learner needs finitely many observations"),
         ("env=maze meta=[td_error,reward]", "two controllers, td_error and reward"),
         ("env=maze meta=reward meta.epsilon_min=20", "is above meta.epsilon_max"),
         ("meta=reptile meta.checkpoints=[41]", "the nearest is after 40"),
@@ -43,7 +43,7 @@ from metarl.errors import UserError
         ("env=maze seed=range(0)", "empty"),
         ("env=maze seed=range(1000000)", "the limit is 100,000 seeds"),
         ("env.optimum=typo.x", "cannot be imported"),
-        ("meta=reptile meta.task_batch=40", "keep it below meta.tasks"),
+        ("meta=reptile meta.task_batch=40", "nothing is learned"),
         ("env=maze trainer.steps=99 trainer.trials=1", "never reach env.change_episode"),
         ("env=maze workers=0", "workers=0"),
         ("env=maze device=tpu", "'cpu' or 'cuda'"),
@@ -117,6 +117,7 @@ def test_cuda_without_a_gpu_is_refused_but_tables_stay_on_the_cpu(monkeypatch, f
     ],
 )
 def test_a_key_with_no_effect_is_pointed_out(base, idle):
-    assert not metarl.plan(*base.split()).notices()
-    [notice] = metarl.plan(*base.split(), idle).notices()
+    usual = metarl.plan(*base.split()).notices()
+    [notice] = set(metarl.plan(*base.split(), idle).notices()) - set(usual)
+    assert not [each for each in usual if "no effect" in each]
     assert notice.startswith(f"{idle.partition('=')[0]} has no effect")

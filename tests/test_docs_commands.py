@@ -75,6 +75,7 @@ def test_a_page_works_as_printed(page, folder, monkeypatch, shrunk):
                     run_command(line, monkeypatch)
         elif named := re.match(r"# (\w+\.py)\n", text):
             Path(named[1]).write_text(text)
+            monkeypatch.delitem(sys.modules, Path(named[1]).stem, raising=False)
         else:
             exec(compile(text, page.name, "exec"), {})
     for name in set(sys.modules) - loaded:  # another page may use the same names

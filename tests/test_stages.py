@@ -61,7 +61,8 @@ def test_other_meta_training_or_retraining_does_not_reuse_it(meta_trained):
     assert meta_trained() == [0, 0, 0]
 
 
-def test_jobs_that_share_a_stage_train_it_once(meta_trained):
+def test_jobs_that_share_a_stage_train_it_once(meta_trained, monkeypatch):
+    monkeypatch.setattr("threading.active_count", lambda: 1)  # only forks keep the fixture's log
     tests = [("seed=0,1,2", "workers=2", f"trainer.episodes={n}") for n in (1, 2, 3)]
     jobs = carry_out([metarl.plan(*REPTILE, *each) for each in tests])
     assert [job.run.seeds() for job in jobs] == [[0, 1, 2]] * 3

@@ -67,7 +67,7 @@ class Phase:
         places, flags = np.zeros(size, np.int64), np.zeros(size, bool)
         rows = blank_rows(len(population.rows))
         self._ledger = _Ledger(places, flags, flags.copy(), places.copy(), rows)
-        self._stretches = Stretches(population, counters.steps)
+        self._stretches = Stretches(population, counters.steps, self._first)
         sources, every = (population.rows, population.updates), evaluate_every or 0
         self._tally = _tally.bind(*sources, self.quota, counters, self._ledger, every)
         self.labels: Sequence[Label] = ()

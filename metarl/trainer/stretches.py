@@ -6,15 +6,13 @@ from metarl.control import STEERED
 from metarl.protocols import Population, Quota
 from metarl.trainer.records import Records
 
-# A stretch is whole rounds. It has at least so many steps, and this share of all those before it,
-# so that rows stay few however long the run.
-SHORTEST, SHARE = 200, 0.02
+SHARE = 0.1  # a stretch is whole rounds, with at least this share of the episodes before it
 
 
 class Stretches:
-    def __init__(self, population: Population, steps: np.ndarray) -> None:
+    def __init__(self, population: Population, steps: np.ndarray, first_episode: int) -> None:
         self._population, self._steps, self._last = population, steps, steps.copy()
-        self._ends = steps + SHORTEST
+        self._first, self._ends = first_episode, np.full(len(steps), first_episode + 1)
         self._sums: dict[str, np.ndarray] = {}
         fields = population.controls.dtype
         self._memory = [x for x in fields.names or () if x not in STEERED and not fields[x].shape]
@@ -25,7 +23,7 @@ class Stretches:
             self._sums[name] = self._sums.get(name, 0) + offered
         if not (self._sums or self._memory):
             return
-        ended = (self._steps >= self._ends) | (~playing & (self._steps > self._last))
+        ended = ((quota.next_episode >= self._ends) | ~playing) & (self._steps > self._last)
         if not ended.any():
             return
         steps, controls = self._steps[ended], self._population.controls.view(np.ndarray)
@@ -35,4 +33,6 @@ class Stretches:
                 scalars[name], sums[ended] = sums[ended, 0] / sums[ended, 1], 0
         counts = quota.next_episode[ended] - 1, steps, self._population.updates[ended]
         records.append_scalars(labels[ended], counts, scalars)
-        self._last[ended], self._ends[ended] = steps, steps + np.maximum(SHORTEST, SHARE * steps)
+        following = quota.next_episode[ended]
+        self._last[ended] = steps
+        self._ends[ended] = following + np.ceil(SHARE * (following - self._first))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from metarl.deep.binding import bind
 from metarl.deep.encoding import count_features
 from metarl.deep.networks import count_weights, xavier
 from metarl.deep.program import Program
@@ -89,7 +90,7 @@ class BeliefWrapper(Wrapper):
         (members, envs, observations), setup = inner.slots.observation.shape, inner.setup
         self.model, self.evidence, self._gathered = model, blank_evidence(model, envs), gathered
         seen = Transition.zeros(members, envs, observations, 0)._replace(action=inner.slots.action)
-        self._note = [note_step.bind(seen, inner.slots, stepped) for stepped in (False, True)]
+        self._note = [bind(note_step, seen, inner.slots, stepped) for stepped in (False, True)]
         args, everyone = (model, self.evidence, *seen), np.ones(members, bool)
         wider = self.slots.observation
         self._observe = Program(observe, args, wider, everyone, setup.device, setup.eager)

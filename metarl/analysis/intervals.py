@@ -115,7 +115,8 @@ def column_bands(table: np.ndarray, shares: bool = False) -> np.ndarray:
 
             def means(draws: np.ndarray, part: slice = part) -> np.ndarray:
                 times = _times_drawn(draws).astype(float)
-                return times @ values[:, part] / (times @ present[:, part])
+                counts = len(table) if present[:, part].all() else times @ present[:, part]
+                return times @ values[:, part] / counts
 
             bands[part, 1:] = _ends(_bootstrap(means, len(table)), seeds[part]).T
         if shares:

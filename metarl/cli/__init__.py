@@ -14,6 +14,8 @@ def main() -> None:
     atexit.register(gc.freeze)  # or Python spends a second collecting torch's objects as it leaves
     arguments = sys.argv[1:]
     command = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "train"
+    if command == "train":
+        gc.disable()  # until the imports are done: collecting among them frees nothing
     try:
         import_module(f"metarl.cli.{command}").main(arguments)
     except (UserError, OSError) as error:
@@ -21,3 +23,5 @@ def main() -> None:
     except KeyboardInterrupt:
         print(INTERRUPTED, file=sys.stderr)
         sys.exit(130)
+    finally:
+        gc.enable()

@@ -1,5 +1,6 @@
 """`metarl [OVERRIDES]`: the Hydra app."""
 
+import gc
 import os
 import re
 import signal
@@ -95,6 +96,9 @@ def _naming_words(override: str) -> list[str]:
 def plan_job(config: DictConfig) -> "Plan":
     from metarl.config.plan import make_plan
 
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     about = HydraConfig.get()
     sources = about.runtime.config_sources
     folders = [source.path for source in sources if source.provider == "command-line"]

@@ -33,6 +33,7 @@ EPISODES, UPDATES, WEIGHTS, DIVERGED = "episodes.csv", "updates.csv", "weights.n
 UPDATE_KEYS = ("seed", "phase", "task", "tasks_seen", "episode", "env_steps", "updates")
 LEFT_OUT = "it is left out until the command that made it is given again"
 _MEASURES = ("return", "eval_return", "greedy_steps", "success", "alpha", "gamma", "temperature")
+_FILES_AT_ONCE = 16
 _SEED = re.compile("seed_(0|[1-9][0-9]*)")
 
 
@@ -177,12 +178,23 @@ class Run(SeedFolders):
         from pyarrow import csv
 
         types = csv.ConvertOptions(column_types=dict.fromkeys(floats, pa.float64()))
-        options, tables = (csv.ReadOptions(use_threads=False), None, types), []
-        for seed in seeds:
-            try:
-                tables.append(csv.read_csv(pa.BufferReader(self._seed_file(seed, name)), *options))
-            except pa.ArrowInvalid:
-                raise Damaged(Damage(self.seed_path(seed) / name, "it is altered")) from None
+        options = csv.ReadOptions(use_threads=False), None, types
+
+        def parsed(files: dict[int, bytes]) -> list[pa.Table]:
+            """As one table if they can be: a call for each small file takes twice as long."""
+            headers, bodies = zip(*(x.partition(b"\n")[::2] for x in files.values()), strict=True)
+            if len(set(headers)) == 1:
+                with suppress(pa.ArrowInvalid):  # the empty lines that joining adds are skipped
+                    text = b"\n".join([headers[0], *bodies, b""])
+                    return [csv.read_csv(pa.BufferReader(text), *options)]
+            if len(files) == 1:
+                raise Damaged(Damage(self.seed_path(next(iter(files))) / name, "it is altered"))
+            return [table for seed in files for table in parsed({seed: files[seed]})]
+
+        tables = []
+        for start in range(0, len(seeds), _FILES_AT_ONCE):
+            some = seeds[start : start + _FILES_AT_ONCE]
+            tables += parsed({seed: self._seed_file(seed, name) for seed in some})
         return pa.concat_tables(tables, promote_options="permissive").to_pandas()
 
 

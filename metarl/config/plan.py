@@ -19,7 +19,7 @@ from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError
 from metarl.fingerprint import digest
 from metarl.fingerprint.reads import watching
-from metarl.jit import look_again
+from metarl.jit import recheck_kernels
 from metarl.protocols.hooks import EnvHooks, InitialiserHooks
 from metarl.ranges.validate import construct, plain
 from metarl.trainer.experiment import Experiment
@@ -124,10 +124,9 @@ def _started_as_command() -> bool:
 
 def _receive(definition: tuple[Any, ...], values: dict[str, str] | None) -> Plan:
     plan = make_plan(*definition)
-    if values is not None:
-        for key, _ in sorted(values.items() ^ plan.dependencies.values().items()):
-            name = key.partition(" ")[2]
-            raise UserError(f"{name} has another value in a worker; set it where it is defined")
+    if values is not None and (differing := values.items() ^ plan.dependencies.values().items()):
+        name = min(differing)[0].partition(" ")[2]
+        raise UserError(f"{name} has another value in a worker; set it where it is defined")
     return plan
 
 
@@ -140,7 +139,7 @@ def make_plan(config: Config, overrides: Sequence[str], import_paths: Sequence[s
     options, _ = construct(Options, config, "")
     presets = options.seed.values() if isinstance(options.seed, dict) else ()
     seeds = expand_seeds([*options.seeds, *(entry for preset in presets for entry in preset)])
-    look_again()
+    recheck_kernels()
     with watching() as watch:
         experiment, settings = build_experiment(deepcopy(config), options.device)
         size = experiment.footprint.parameter_bytes

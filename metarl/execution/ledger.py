@@ -51,7 +51,7 @@ class Ledger:
         return sorted((self.folder / LATER).glob("[!.]*.json"))
 
     def changes(self, now: Note) -> list[str]:
-        """What is not as it was, in words. A ledger that is damaged vouches for nothing."""
+        """What is not as it was, in words. A damaged ledger counts as a change."""
         if not now.entries and not (self.folder / FIRST).exists():
             return []
         try:

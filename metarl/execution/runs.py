@@ -17,7 +17,7 @@ from metarl.execution.probe import Probe, Request, probe_all
 from metarl.execution.provenance import run_files
 from metarl.fingerprint import changed_since
 from metarl.fingerprint.reads import Entries, watching
-from metarl.jit import look_again
+from metarl.jit import recheck_kernels
 from metarl.protocols.hooks import InitialiserHooks
 from metarl.store.atomic import whole_folders
 from metarl.store.run import Run
@@ -38,7 +38,7 @@ def open_runs(plans: Sequence[Plan]) -> list[Run]:
 
 
 class Watched:
-    """Notes what outside code reads in training, before any number that owes to it is stored."""
+    """Records what outside code reads in training, before any result is stored."""
 
     def __init__(self, plan: Plan, run: Run) -> None:
         self._dependencies = plan.dependencies
@@ -46,7 +46,7 @@ class Watched:
         self._folders = [run.path, *([run.path.parents[1] / "stages" / stage] if stage else [])]
 
     def begin_testing(self) -> None:
-        """The run owes to all that its stage read, but the stage to nothing read from now on."""
+        """The run inherits its stage's reads. Later ones are recorded for the run alone."""
         for stage in self._folders[1:]:
             Ledger(self._folders[0]).inherit(Ledger(stage))
         del self._folders[1:]
@@ -64,7 +64,7 @@ def watched(plan: Plan, run: Run) -> Iterator[Watched]:
         raise UserError(
             "a worker has other code or libraries than the command started with; run it again"
         )
-    look_again()
+    recheck_kernels()
     watch = Watched(plan, run)
     if plan.dependencies.outside:
         watch.add(plan.dependencies.reads())
@@ -105,13 +105,13 @@ def _open(plan: Plan, note: Note, probe: Probe | None) -> Run:
             if run.damage:
                 files = run_files(plan, _numbered(plan.code_id, number), _stage(plan, stage_now))
                 run = write_run(path, files | first)
-            return _joined(plan, run, Note(note.home, starts))
+            return _with_new_inputs(plan, run, Note(note.home, starts))
         code_id = _numbered(plan.code_id, max(tries, default=0) + 1)
         path = _results(plan) / "runs" / f"{plan.name}-{plan.settings_id}-{code_id}"
         run = write_run(path, run_files(plan, code_id, _stage(plan, stage_now)) | first)
         if not first or (path / FIRST).read_text(encoding="utf-8") == now.text:
             _tell_why(plan, run, changes)  # or else a command with other inputs took the name
-            return _joined(plan, run, Note(note.home, {}))
+            return _with_new_inputs(plan, run, Note(note.home, {}))
 
 
 def _is_being_retrained(plan: Plan, run: Run) -> bool:
@@ -122,8 +122,8 @@ def _is_being_retrained(plan: Plan, run: Run) -> bool:
     return not run.damage and run.provenance["retrain"] and unfinished
 
 
-def _joined(plan: Plan, run: Run, starts: Note) -> Run:
-    """The seeds that the plan adds owe to what its stage read, as well."""
+def _with_new_inputs(plan: Plan, run: Run, starts: Note) -> Run:
+    """If the plan adds seeds, record their starting weights and what their stage read."""
     if Unfinished(run).among(plan.seeds):
         Ledger(run.path).add(starts)
         if stage := run.provenance["meta_id"]:

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from functools import reduce
 from pathlib import Path, PurePath
 from uuid import UUID
 
@@ -70,9 +69,9 @@ def _is_stamp(name: str) -> bool:
     for cut in (-1, -2):  # a global, or an attribute of a class
         module, rest = ".".join(parts[:cut]), ".".join(parts[cut:])
         if module in sys.modules and (source := source_of(module)) and rest in source.stamps:
-            value = reduce(
-                lambda owner, key: getattr(owner, key, None), parts[cut:], sys.modules[module]
-            )
+            value: Any = sys.modules[module]
+            for key in parts[cut:]:
+                value = getattr(value, key, None)
             return isinstance(value, float | int | str | PurePath | date | UUID)
     return False
 

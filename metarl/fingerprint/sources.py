@@ -63,7 +63,7 @@ def parse(text: bytes, package: str) -> Source:
     if data := load(name):
         return Source(*marshal.loads(data))
     source = _parse(text, package)
-    save(name, marshal.dumps(tuple(source)))
+    save(name, marshal.dumps(tuple[Any, ...](source)))
     return source
 
 
@@ -147,7 +147,7 @@ def _keep(name: str, path: object, again: bool) -> None:
 
 
 class _Keeper:
-    """A finder that finds nothing, but keeps the text of each module that is about to load."""
+    """An import hook that only keeps the text of each module that is about to load."""
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> None:

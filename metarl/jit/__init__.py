@@ -119,7 +119,7 @@ _own_entry_points: dict[tuple[Kernel, Signature], Callable[..., Any]] = {}
 _callees_from: dict[str, str] = {}  # the code and values that Numba's compiled callees hold
 
 
-def look_again() -> None:
+def recheck_kernels() -> None:
     """Have each kernel of metarl's own check its code once more, as a script may have set some."""
     _own_entry_points.clear()
 

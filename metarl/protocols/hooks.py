@@ -49,7 +49,7 @@ class EnvHooks(Hooks):
         return []
 
     def pause(self) -> None:
-        """Other code is about to run: give back whatever the worlds borrowed of the process."""
+        """Other code is about to run: restore the generators that the worlds swapped in."""
 
 
 class InitialiserHooks(Hooks):

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval
 
 from metarl.envs.gym.checks import check, lasting_state
-from metarl.envs.gym.generators import give_back
+from metarl.envs.gym.generators import swap_out
 from metarl.envs.gym.inspection import code_of, task_parameters, versions_of
 from metarl.envs.gym.instance import Habits, is_plain
 from metarl.envs.gym.maker import EnvMaker
@@ -97,7 +97,7 @@ class GymEnv:
         return lasting_state(self.maker, task, self._habits_in(task), rewards)
 
     def pause(self) -> None:
-        give_back()
+        swap_out()
 
     def _habits_in(self, task: Task) -> Habits:
         """One task of each sort is checked, since flags and strings may choose wrappers."""

@@ -15,7 +15,7 @@ from gymnasium.spaces import Box
 
 from metarl.envs.gym.contents import Path, dumps, held_by, layers, named, value_at
 from metarl.envs.gym.counters import SharedNumber, is_number, shared_numbers
-from metarl.envs.gym.generators import give_back
+from metarl.envs.gym.generators import swap_out
 from metarl.envs.gym.instance import Attribute, Habits
 from metarl.envs.gym.maker import EnvMaker, shown
 from metarl.envs.gym.slots import Slots
@@ -60,7 +60,7 @@ def _trying(maker: EnvMaker, task: Task, habits: Habits) -> Iterator["_Trial"]:
     try:
         yield trial
     finally:
-        give_back()
+        swap_out()
         for slots in trial.opened:
             slots.close()
 

@@ -1,4 +1,4 @@
-"""Seeding every generator that an env may draw from, and lending it those of the process."""
+"""Seeding every generator that an env may draw from, and swapping in those of the process."""
 
 import pickle
 import random
@@ -56,23 +56,23 @@ def _state(generator: Any) -> Any:
     return generator.get_state().numpy() if _is_torch(generator) else generator.get_state()
 
 
-class Loan:
+class SwappedGenerators:
     """One world's own states of the generators that all the code in a process shares.
 
     They are swapped in while that world runs, so nothing else moves them, and it moves no others.
     With `entropy`, NumPy's unseeded generators take their seeds from them too.
     """
 
-    holder: "Loan | None" = None
+    current: "SwappedGenerators | None" = None
 
     def __init__(self, entropy: bool = False) -> None:
-        self.held, self._entropy = False, entropy
+        self.active, self._entropy = False, entropy
         self._states: dict[str, Any] = {}
         self.generators: dict[str, Any] = {}
 
-    def take(self, generators: dict[str, Any]) -> None:
-        give_back()
-        Loan.holder, self.held, self.generators = self, True, generators
+    def swap_in(self, generators: dict[str, Any]) -> None:
+        swap_out()
+        SwappedGenerators.current, self.active, self.generators = self, True, generators
         for name, generator in generators.items():
             if name in self._states:
                 self._states[name] = _swap(generator, self._states[name])
@@ -87,12 +87,12 @@ class Loan:
         _ENTROPY.randbits = _SYSTEM_BITS
         for name, generator in reversed(self.generators.items()):  # one may have two names
             self._states[name] = _swap(generator, self._states[name])
-        Loan.holder, self.held, self.generators = None, False, {}
+        SwappedGenerators.current, self.active, self.generators = None, False, {}
 
 
-def give_back() -> None:
-    if Loan.holder:
-        Loan.holder._end()
+def swap_out() -> None:
+    if SwappedGenerators.current:
+        SwappedGenerators.current._end()
 
 
 def _swap(generator: Any, state: Any) -> Any:

@@ -19,7 +19,13 @@ from gymnasium.wrappers import PassiveEnvChecker, TimeLimit
 
 from metarl.envs.gym.contents import layers, within
 from metarl.envs.gym.faults import explained
-from metarl.envs.gym.generators import Loan, give_back, global_generators, is_generator, states_of
+from metarl.envs.gym.generators import (
+    SwappedGenerators,
+    global_generators,
+    is_generator,
+    states_of,
+    swap_out,
+)
 from metarl.envs.gym.inspection import (
     attributes_of,
     code_of,
@@ -98,13 +104,13 @@ class EnvMaker:
 
     def constructor_draws(self) -> bool:
         """Whether it draws from a shared generator."""
-        untouched, used = Loan(), Loan()
+        untouched, used = SwappedGenerators(), SwappedGenerators()
         self._construct({}, used).close()
         states = []
-        for loan in (untouched, used):
-            loan.take(shared := self.shared_generators())
+        for swapped in (untouched, used):
+            swapped.swap_in(shared := self.shared_generators())
             states.append(states_of(shared))
-        give_back()
+        swap_out()
         return states[0] != states[1]
 
     def split(self, task: Task) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -127,12 +133,15 @@ class EnvMaker:
             f"{self.attributes[name][0].__name__}, or that class is defined inside a function"
         )
 
-    def _construct(self, arguments: dict[str, Any], loan: Loan | None = None) -> gymnasium.Env:
+    def _construct(
+        self, arguments: dict[str, Any], swapped: SwappedGenerators | None = None
+    ) -> gymnasium.Env:
         arguments = self.arguments | arguments
         spec = replace(self.spec, kwargs=self.spec.kwargs | arguments, order_enforce=False)
         # Our loops apply the limit, so Gymnasium's wrapper is only for others that it is put under.
         limit = self.max_steps if spec.additional_wrappers else -1
-        (loan or Loan()).take(self.shared_generators())  # so that every instance is the same
+        swapped = swapped or SwappedGenerators()  # so that every instance is the same
+        swapped.swap_in(self.shared_generators())
         try:
             with explained(f"env.id={self.id}" + f" with {shown(arguments)}" * bool(arguments)):
                 return gymnasium.make(spec, limit, disable_env_checker=True)
@@ -145,7 +154,7 @@ class EnvMaker:
                     raise UserError(f"env.arguments.{name}: {problem}") from None
             raise
         finally:
-            give_back()
+            swap_out()
 
     def _limits(self, env: gymnasium.Env) -> list[TimeLimit]:
         """Those that the entry point applies."""

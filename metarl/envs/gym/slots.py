@@ -12,7 +12,7 @@ from gymnasium.spaces import Discrete
 from metarl.envs.gym.contents import dumps, layers, loads
 from metarl.envs.gym.conversion import action_reader, action_rows, observation_writer, place_of
 from metarl.envs.gym.faults import described
-from metarl.envs.gym.generators import Loan, give_back
+from metarl.envs.gym.generators import SwappedGenerators, swap_out
 from metarl.envs.gym.inspection import own_name
 from metarl.envs.gym.instance import Habits, Instance
 from metarl.envs.gym.maker import EnvMaker, shown
@@ -58,7 +58,7 @@ class Slots:
         self._results: list[Any] = [None] * count
         self._info: list[dict[Any, list[float]]] = [{} for _ in tasks]
         self._noting = activity == "learning"
-        self._loan = None if self.plain else Loan(entropy=True)
+        self._swapped = None if self.plain else SwappedGenerators(entropy=True)
 
     def share_instances(self, learner_slots: int) -> None:
         """Among the slots of a learner or, in a plain env, among all that have the same task."""
@@ -76,13 +76,13 @@ class Slots:
         return self._instances[owner]
 
     def reset(self, slot: int, seed: int) -> None:
-        instance, loan = self.instance(slot), self._loan
+        instance, swapped = self.instance(slot), self._swapped
         self._episodes[slot] += 1
         self._seeds[slot], self._taken[slot], self._steppers[slot] = seed, [], instance.env.step
-        if loan and not loan.held:
-            loan.take(self.maker.shared_generators())
+        if swapped and not swapped.active:
+            swapped.swap_in(self.maker.shared_generators())
         try:
-            result = instance.reset(seed, loan.generators.values() if loan else ())
+            result = instance.reset(seed, swapped.generators.values() if swapped else ())
             paired = isinstance(result, tuple | list) and len(result) == 2
             if not (paired and isinstance(result[1], dict | None)):
                 raise UserError("reset must return two values, (observation, info)")
@@ -91,8 +91,8 @@ class Slots:
             self._fail(slot, error)
 
     def step(self, slot: int, _: int) -> None:
-        if self._loan and not self._loan.held:
-            self._loan.take(self.maker.shared_generators())
+        if self._swapped and not self._swapped.active:
+            self._swapped.swap_in(self.maker.shared_generators())
         action, outcome = self._action(slot), self._outcome
         self._taken[slot].append(action)
         try:
@@ -156,8 +156,8 @@ class Slots:
         """A plain env's episodes are played again. Any other's instances are kept whole."""
         if reason := next(filter(None, (each.uncopyable for each in self.habits)), None):
             raise PicklingError(f"{self.maker.id} cannot be saved: {reason}")
-        give_back()
-        kept = ["_owners", "_learner_slots", "_copies", "_loan"]
+        swap_out()
+        kept = ["_owners", "_learner_slots", "_copies", "_swapped"]
         kept += ["_episodes", "_seeds", "_taken", "_info"]
         return {
             "arguments": (self.maker, self.tasks, self.habits, self.success, self.activity),

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path, PurePath
+from typing import Any
 from uuid import UUID
 
 from metarl.fingerprint.origin import namespace_of

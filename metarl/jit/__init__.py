@@ -34,7 +34,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # NumPy's error model lets a diverging member turn NaN rather than stop its neighbours.
-_OPTIONS = {"error_model": "numpy"}
+# Nothing calls a kernel from C, and that wrapper would be a second copy to optimise.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _compiled_classes: set[type] = set()
 # Numba passes `self` to a method only if its type is truthy, and a tuple with no fields is not.
 types.BaseNamedTuple.__bool__ = lambda self: True

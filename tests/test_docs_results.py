@@ -60,6 +60,7 @@ def test_the_readmes_headlines_are_the_kept_figures():
         "wastes {:.1%} of that rule's steps, and {:.0%} of".format(*measured("Adaptive wastes")),
         f"{ratio('DDPG'):.0f} times as fast as SBX",
         f"{ratio('TD3'):.1f} and {ratio('SAC'):.1f} times",
+        f"DQN {ratio('DQN'):.1f} and PPO {ratio('PPO'):.1f}",
         f"{round(ratio('Q-learning'), -2):.0f} times as fast as MushroomRL",
     ):
         assert headline in readme

@@ -8,6 +8,7 @@ import pytest
 import metarl
 from metarl.cli import compare, export, play, status
 from metarl.store.run import find_runs
+from metarl.store.stage import Stage
 
 
 @pytest.fixture
@@ -44,4 +45,37 @@ def test_format_1_serves_every_command(runs, capsys):
     assert Path("maze.gif").stat().st_size and Path("policy/policy.py").exists()
     short = "algo.hidden=[4]", "env.max_steps=10", "trainer.episodes=1"
     job = metarl.run("meta=saved", f"meta.run={deep.path}", *short)
+    assert (job.run.weights(0)["initial"] == deep.weights(0)["initial"]).all()
+
+
+def test_format_2_opens_whole_and_serves_every_command(folder, capsys):
+    shutil.copytree(Path(__file__).parent / "stored" / "format_2", "results")
+    deep, maze = find_runs("results")
+    assert [run.provenance["format_version"] for run in (deep, maze)] == [2, 2]
+    episodes = metarl.load("results")
+    assert episodes.groupby(["env", "phase"]).size().to_dict() == {
+        ("cartpole", "learn"): 2 * 2 * 4,
+        ("cartpole", "meta_train"): 2 * 2 * 2,
+        ("maze", "learn"): 2 * 4,
+    }
+    updates = metarl.load("results", updates=True).groupby("env")
+    assert updates["entropy"].count()["cartpole"] and updates["control_mean_error"].count()["maze"]
+    assert deep.weights(1)["final"].shape == (1, 2, 2 * (30 + 25) + 10)
+    [stage] = Path("results/stages").iterdir()
+    assert (Stage(stage).result(1).weights["initial"] == deep.weights(1)["initial"]).all()
+
+    status.main([])
+    compare.main(["results"])
+    play.main([str(deep.path), "--out", "cartpole.gif"])
+    export.main([str(deep.path), "--out", "policy"])
+    said = capsys.readouterr()
+    assert "2 finished" in said.out and "damaged" not in said.out + said.err
+    assert Path("cartpole.gif").stat().st_size and Path("policy/policy.py").exists()
+    job = metarl.run(
+        "env=cartpole",
+        "algo.hidden=[4]",
+        "meta=saved",
+        f"meta.run={deep.path}",
+        "trainer.episodes=0",
+    )
     assert (job.run.weights(0)["initial"] == deep.weights(0)["initial"]).all()

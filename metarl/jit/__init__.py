@@ -35,7 +35,7 @@ Class = TypeVar("Class", bound=type)
 
 # NumPy's error model lets a diverging member turn NaN rather than stop its neighbours.
 # Nothing calls a kernel from C, and that wrapper would be a second copy to optimise.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _compiled_classes: set[type] = set()
 # Numba passes `self` to a method only if its type is truthy, and a tuple with no fields is not.
 types.BaseNamedTuple.__bool__ = lambda self: True

@@ -221,8 +221,11 @@ def test_ppo_differentiates_the_policy_that_acted_at_any_temperature():
     """With no step taken, the new policy is the old, so their divergence is 0."""
     still = "algo.alpha=0", "algo.normalise=false", "algo.temperature=0.3", "algo.hidden=[]"
     updates = train(*task(), *SMALL["ppo"], *still, "trainer.episodes=80")[0].updates
-    assert updates["kl"] == pytest.approx(0, abs=1e-6)
-    assert updates["entropy"] == pytest.approx(0.5 * np.log(2 * np.pi * np.e * 0.3**2))
+    updated = ~np.isnan(updates["kl"])  # a round may end before the rollout is full
+    assert updated.sum() == 80 // (3 * 13)
+    assert updates["kl"][updated] == pytest.approx(0, abs=1e-6)
+    entropy = 0.5 * np.log(2 * np.pi * np.e * 0.3**2)
+    assert updates["entropy"][updated] == pytest.approx(entropy)
 
 
 def test_a_meta_learned_dqn_keeps_its_epsilon():

@@ -20,7 +20,7 @@ SMALL = "algo.hidden=[8]", "algo.warmup_steps=20", "env.max_steps=10", "trainer.
 REPTILE = "meta=reptile", "meta.tasks=3", "meta.episodes_per_task=1"
 
 
-class Shop(gymnasium.Env):
+class Stall(gymnasium.Env):
     observation_space, action_space = Discrete(1), Discrete(2)
 
     def __init__(self, direction=1, prices=(1.0, 1.0), name="a", luck=0.0):
@@ -34,8 +34,8 @@ class Shop(gymnasium.Env):
         return 0, self.reward + (self.np_random.random() < self.luck), True, False, {}
 
 
-gymnasium.register("Shop-v0", Shop)
-SHOP = "env=gym", "env.id=Shop-v0", "algo=q_learning", "trainer.episodes=1"
+gymnasium.register("Stall-v0", Stall)
+STALL = "env=gym", "env.id=Stall-v0", "algo=q_learning", "trainer.episodes=1"
 
 
 def draws(given, count=4000):
@@ -65,7 +65,7 @@ def test_draws_stay_in_their_range_and_become_standard_features(kind, low, width
 def test_drawn_values_reach_the_env_and_are_said_in_words(folder, capsys):
     ranges = "direction={choice:[-1,1]}", "prices={uniform:[1,2],size:2}", "name={choice:[x,y]}"
     ranges = [f"env.train_tasks.{each}" for each in ranges]
-    rows = metarl.run(*SHOP, *REPTILE, "meta.tasks=12", *ranges, "env.test_draws=3").episodes()
+    rows = metarl.run(*STALL, *REPTILE, "meta.tasks=12", *ranges, "env.test_draws=3").episodes()
     prices = rows["prices"].map(literal_eval).map(sum)
     assert rows["return"].tolist() == pytest.approx((rows["direction"] * prices).tolist())
     assert rows["task"].tolist() == [*range(1, 13), 0, 1, 2] and prices.is_unique
@@ -73,7 +73,7 @@ def test_drawn_values_reach_the_env_and_are_said_in_words(folder, capsys):
     assert (
         "Testing draws direction from -1, 1; name from x, y; prices as 2" in capsys.readouterr().err
     )
-    [said] = metarl.plan(*SHOP, *REPTILE, "env.train_tasks.direction=[-1,1]").experiment.notices()
+    [said] = metarl.plan(*STALL, *REPTILE, "env.train_tasks.direction=[-1,1]").experiment.notices()
     assert said == "Meta-training draws direction from the whole numbers -1, 0, 1"
 
 
@@ -113,7 +113,7 @@ def test_a_test_list_is_exactly_its_tasks_and_a_repeat_meets_other_starts():
 def test_a_test_may_have_no_warm_up_or_no_episodes(folder):
     rows = table(*SMALL, *REPTILE, "trainer.test_algo.warmup_steps=0", "env.test_tasks.length=1")
     assert rows["env_steps"].tolist() == [30, 60, 90, 0, 10, 20]
-    for config in ((*SMALL, *REPTILE, "env.optimum=null"), SHOP):
+    for config in ((*SMALL, *REPTILE, "env.optimum=null"), STALL):
         job = metarl.run(*config, "trainer.episodes=0")
         learn = job.episodes().query("phase == 'learn'")
         assert set(learn["episode"]) == set(learn["env_steps"]) == {0}
@@ -121,7 +121,7 @@ def test_a_test_may_have_no_warm_up_or_no_episodes(folder):
 
 
 def test_each_seed_is_evaluated_on_streams_of_its_own():
-    results = train(*SHOP, "env.arguments.luck=0.3", "env.evaluation_starts=4", seeds=range(100))
+    results = train(*STALL, "env.arguments.luck=0.3", "env.evaluation_starts=4", seeds=range(100))
     luck = [result.episodes["eval_return"][-1] - 2 for result in results.values()]
     assert np.mean(luck) == pytest.approx(0.3, abs=0.07)
     assert np.std(luck) == pytest.approx((0.3 * 0.7 / 4) ** 0.5, rel=0.25)

@@ -87,7 +87,7 @@ def time_our_command(*overrides: str, workers: int = 1) -> Timing:
         _run_module("metarl", *arguments)
         seconds = time.perf_counter() - start
         metrics = run_metrics(find_runs(folder)[0])
-    returns = metrics.get("final_eval_return", metrics["final_return"])
+    returns = metrics.get("final_eval_return", metrics.get("final_return", []))
     return Timing(METARL.name, metrics["steps_spent"].sum(), seconds, list(returns))
 
 

@@ -16,6 +16,7 @@ from metarl.fingerprint.reads import Entries, Watch, lasting, named_files
 from metarl.fingerprint.settled import home_of, remember, settled_values
 from metarl.fingerprint.values import Snapshot
 from metarl.protocols.hooks import EnvHooks
+from metarl.store.foreign import strings_in
 from metarl.trainer.experiment import Experiment
 from metarl.trainer.training import Training
 
@@ -59,7 +60,7 @@ class Dependencies:
         held = chain(*Snapshot([*self.outside, *self._built.modules]).held.values())
         texts = [str(each) for each in held if isinstance(each, str | PurePath)]
         files = filter(None, (each.get("__file__") for each in self._namespaces()))
-        return named_files([*texts, *_strings(settings)], {Path(file).parent for file in files})
+        return named_files([*texts, *strings_in(settings)], {Path(file).parent for file in files})
 
     def reads(self) -> Entries:
         """What the outside code read as it was built, or earlier and may have kept."""
@@ -86,11 +87,3 @@ def _functions(module: str) -> Iterator[FunctionType]:
     for value in list(getattr(sys.modules.get(module), "__dict__", {}).values()):
         members = vars(value).values() if isinstance(value, type) else [value]
         yield from (member for member in members if isinstance(member, FunctionType))
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings(each)

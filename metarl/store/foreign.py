@@ -1,7 +1,7 @@
 """A run's folder may be a stranger's. These checks come before its config is acted on."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ def refuse_stored_code(run: Run, config_dir: Path | None) -> None:
     home = run.path.resolve()
     results = home.parents[1] if home.parent.name == "runs" else home
     chosen = config_dir and config_dir.resolve()
-    for name in filter(None, map(_module_name, _texts(run.config))):
+    for name in filter(None, map(_module_name, strings_in(run.config))):
         if "__main__" in name:
             raise UserError(f"{run.path / CONFIG} names the program {name}, which is not run")
         for folder in filter(None, dict.fromkeys((chosen, Path.cwd()))):
@@ -33,19 +33,19 @@ def refuse_stored_code(run: Run, config_dir: Path | None) -> None:
 def refuse_hydra_directives(run: Run, keys: Collection[str]) -> None:
     """Hydra would obey whatever the folder says: callbacks to run, logs to write, files to read."""
     found = [f"the key {key}" for key in run.config if key not in keys]
-    found += [f"the interpolation {text}" for text in _texts(run.config) if "${" in text]
+    found += [f"the interpolation {text}" for text in strings_in(run.config) if "${" in text]
     found += ["a @package line"] * (b"@package" in read(run.path, CONFIG))
     found += ["a hydra folder beside it"] * (run.path / "hydra").exists()
     if found:
         raise UserError(f"{run.path / CONFIG} has {found[0]}, which metarl never stores")
 
 
-def _texts(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+    elif isinstance(value, Mapping | list):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from strings_in(each)
 
 
 def _module_name(text: str) -> str | None:

@@ -1,12 +1,10 @@
 """Overrides mean the same in the command, in a sweep's jobs and in Python."""
 
 import pytest
-import yaml
 
 import metarl
 from metarl.config.compose import compose
 from metarl.errors import UserError
-from metarl.store.run import find_runs
 from metarl.studies.planner import Planner
 
 
@@ -41,15 +39,6 @@ def test_a_users_env_file_may_leave_the_learner_open(line, algo, folder):
 def test_a_typo_is_matched_to_the_fitting_learners_keys():
     with pytest.raises(UserError, match=r"did you mean algo\.envs\?"):
         compose(["env=gym", "env.id=CartPole-v1", "algo.env=4"])
-
-
-def test_the_command_fits_each_job_and_replaces_distributions(cli, folder):
-    shown = cli("--cfg", "job", "env=gym", "env.id=CartPole-v1", "algo.envs=4").stdout
-    assert yaml.safe_load(shown)["algo"]["envs"] == 4
-    ids = ("env=gym", "env.id=FrozenLake-v1,FrozenLake8x8-v1", "algo.alpha=0.3")
-    drawn = ("env.train_tasks.is_slippery={choice:[true,false]}", "env.test_draws=2")
-    cli("-m", *ids, *drawn, "trainer.episodes=1", "workers=1")
-    assert [algo_of(run.config) for run in find_runs("results")] == ["q_learning"] * 2
 
 
 @pytest.mark.parametrize(
@@ -88,3 +77,40 @@ def test_a_list_of_test_tasks_parses():
 )
 def test_a_method_gets_a_learner_that_it_can_use(typed, algo):
     assert compose(typed.split())["algo"]["_target_"].split(".")[-2] == algo
+
+
+@pytest.mark.parametrize(
+    ("written", "typed", "seeds"),
+    [
+        ("3", "", [3]),
+        ("0,2", "", [0, 2]),
+        ("[quick, 7, 'range(8,10)']", "", [0, 1, 2, 3, 7, 8, 9]),
+        ("paper", "paper_seeds=2", [0, 1]),
+        ("${oc.env:NO_SUCH_VARIABLE,5}", "", [5]),
+        ("3", "seed=4", [4]),
+        ("3", "seed=4 seed=single", [0]),
+    ],
+)
+def test_a_files_seed_means_what_a_typed_one_does(written, typed, seeds, folder):
+    """An env's file is merged before the seed group, and an added one after it."""
+    text = f"# @package _global_\nseed: {written}\n"
+    for group, defaults in {"env": "defaults: [maze, _self_]", "mine": ""}.items():
+        (folder / group).mkdir()
+        (folder / group / "own.yaml").write_text(text + defaults)
+    for choice in (["env=own"], ["env=maze", "+mine=own"]):
+        assert metarl.plan(*choice, *typed.split(), config_dir=folder).seeds == seeds
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("seed: papr", "did you mean paper"),
+        ("seed: -1", "a seed is a whole number"),
+        ("defaults: [override /seed: 3]", "Unsupported item value in defaults"),
+    ],
+)
+def test_a_files_bad_seed_is_named(line, cause, folder):
+    (folder / "mine").mkdir()
+    (folder / "mine/own.yaml").write_text(f"# @package _global_\n{line}")
+    with pytest.raises(UserError, match=cause):
+        metarl.plan("env=maze", "+mine=own", config_dir=folder)

@@ -43,6 +43,8 @@ def carry_out(
 
 def run(*overrides: str, config_dir: str | Path | None = None) -> Job:
     """What `metarl OVERRIDES` does. The job has `.episodes()`, `.metrics` and `.run.path`."""
+    if any(re.match(r"\+?hydra/launcher=(slurm|submitit)", str(each)) for each in overrides):
+        raise UserError("run trains on this machine; to use that launcher, give `metarl -m ...`")
     [job] = carry_out([plan(*overrides, config_dir=config_dir)])
     wait_for_files()
     if job.error:

@@ -3,14 +3,15 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from copy import deepcopy
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
-from hydra.types import HydraContext
-from omegaconf import DictConfig
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from metarl.analysis.direction import UNSAID, lower_is_better
 from metarl.analysis.metrics import METRICS
@@ -18,7 +19,7 @@ from metarl.api.jobs import carry_out
 from metarl.api.summary import Entry, describe, list_failures, write_summary
 from metarl.config.compose import to_plain
 from metarl.config.loader import replaced
-from metarl.config.overrides import rewrite
+from metarl.config.overrides import override_key, rewrite
 from metarl.config.plan import Plan
 from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError, one_line
@@ -33,11 +34,9 @@ class Sweep:
     def __init__(
         self, context: HydraContext, config: DictConfig, plan_job: Callable[[DictConfig], Plan]
     ) -> None:
+        config = _with_params_typed(context, config)
         self._context, self._config, self._plan_job = context, config, plan_job
         self._launcher = HydraLauncher(context, config)
-        if params := config.hydra.sweeper.get("params"):  # as if they had been typed
-            typed_params = rewrite(f"{key}={value}" for key, value in params.items())
-            config.hydra.sweeper.params = dict(each.split("=", 1) for each in typed_params)
         self._entries: list[Entry] = []
         self._objective = config.objective
         if self._objective not in METRICS:
@@ -49,7 +48,7 @@ class Sweep:
         self._lower_wins = self._direct() if self._tuning else None
 
     def sweep(self, arguments: list[str]) -> None:
-        """As a sweeper, called by Hydra."""
+        """As a sweeper, called by Hydra. Its `arguments` lack the params."""
         plugins, folder = Plugins.instance(), self._launcher.folder
         with replaced(plugins, "instantiate_launcher", lambda **_: self):
             sweeper: Any = Plugins.instantiate_sweeper(
@@ -60,7 +59,8 @@ class Sweep:
         new = not folder.exists()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            sweeper.sweep(arguments)
+            with self._opening_studies():
+                sweeper.sweep(_unresolved(self._config.hydra.overrides.task))
         except Exception:
             if new and not self._entries and not (folder / ".submitit").exists():
                 remove(folder)
@@ -93,6 +93,29 @@ class Sweep:
         write_summary(self._launcher.folder, self._entries)
         seal_summary(self._launcher.folder)
         return [self._returned(entry) for entry in entries]
+
+    def _opening_studies(self) -> AbstractContextManager[None]:
+        """Optuna would carry on a stored study of another objective, and mix the values."""
+        if not (self._tuning and self._config.hydra.sweeper.get("storage")):
+            return nullcontext()
+        import optuna
+
+        create, objective = optuna.create_study, self._objective
+
+        def open_study(**keys: Any) -> Any:
+            try:
+                study = create(**keys)
+            except Exception as error:
+                raise UserError(f"hydra.sweeper.storage: {one_line(error)}") from None
+            if (stored := study.user_attrs.get("objective", objective)) != objective:
+                raise UserError(
+                    f"the stored study {study.study_name} seeks {stored}, not {objective}; "
+                    "give another hydra.sweeper.study_name"
+                )
+            study.set_user_attr("objective", objective)
+            return study
+
+        return replaced(optuna, "create_study", open_study)
 
     def _enter(self, number: int, overrides: list[str]) -> Entry:
         config = self._context.config_loader.load_sweep_config(self._config, overrides)
@@ -132,3 +155,22 @@ class Sweep:
         if direction not in ("minimize", "maximize"):
             raise UserError(f"hydra.sweeper.direction={direction}: must be minimize or maximize")
         return direction == "minimize"
+
+
+def _with_params_typed(context: HydraContext, config: DictConfig) -> DictConfig:
+    """The config as if `hydra.sweeper.params` had been typed, but for the keys that were."""
+    if not (params := config.hydra.sweeper.get("params")):
+        return config
+    HydraConfig.instance().set_config(deepcopy(config))  # for ${hydra:runtime.cwd} and its like
+    typed = [*_unresolved(config.hydra.overrides.hydra), *_unresolved(config.hydra.overrides.task)]
+    taken = set(map(override_key, typed))
+    written = rewrite(f"{key}={params[key]}" for key in params if override_key(key) not in taken)
+    name, overrides = config.hydra.job.config_name, [*written, *typed]
+    whole = context.config_loader.load_configuration(name, overrides, RunMode.MULTIRUN)
+    OmegaConf.copy_cache(config, whole)
+    whole.hydra.sweeper.params = {}
+    return whole
+
+
+def _unresolved(overrides: ListConfig) -> Any:
+    return OmegaConf.to_container(overrides)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,16 @@ from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
-from metarl.config.overrides import override_key
+from metarl.config.overrides import override_key, seed_entries
 from metarl.config.shipped import CONF
 from metarl.errors import UserError
 
 GROUPS = ("algo", "env", "meta")
 _DISTRIBUTION = re.compile(r"\+*env\.train_tasks\.\w+=")
 _UNCHOSEN = ("ddpg", "metarl.algos.ddpg.DDPG", "metarl.envs.gym.GymEnv")
+_WRITTEN_SEED = "_seed_"  # holds a file's `seed: 3` until the config is composed
 _HYDRAS_LOAD = FileConfigSource.load_config
 
 # As `test_draws: ${unless_listed:1000}`: a default that gives way to the user's own test tasks.
@@ -118,9 +120,29 @@ class Loader(ConfigLoaderImpl):
     def _composes(self, override: str) -> bool:
         return _parse(override).is_hydra_override() or self.is_group(override)
 
-    def _load(self, *args: Any, **kwargs: Any) -> DictConfig:
-        with replaced(SourcesRegistry.instance().resolve("file"), "load_config", _load_file):
-            return super().load_configuration(*args, **kwargs)
+    def _load(self, name: str | None, overrides: list[str], *args: Any, **kw: Any) -> DictConfig:
+        try:
+            with replaced(SourcesRegistry.instance().resolve("file"), "load_config", _load_file):
+                config = super().load_configuration(name, overrides, *args, **kw)
+        except ValueError as error:  # Hydra's, for a bad entry in a defaults list
+            raise UserError(str(error)) from None
+        with open_dict(config):
+            written = config.pop(_WRITTEN_SEED, None)
+            if written is not None and "seed" not in map(override_key, overrides):
+                names, numbers = seed_entries(*OmegaConf.to_container(written))
+                config.seed = self._load("config", [f"seed=[{','.join(names)}]"], RunMode.RUN).seed
+                config.seed.written = numbers
+        return config
+
+    def _load_single_config(self, *args: Any, **kwargs: Any) -> ConfigResult:
+        """A file's `seed:` means what `seed=` does, and would not merge with the group's lists."""
+        loaded = super()._load_single_config(*args, **kwargs)
+        if isinstance(loaded.config, DictConfig) and "seed" in loaded.config.keys():  # noqa: SIM118
+            keys: Any = OmegaConf.to_container(loaded.config)
+            if not isinstance(keys["seed"], dict | None):
+                keys[_WRITTEN_SEED] = [str(keys.pop("seed"))]
+                return replace(loaded, config=OmegaConf.create(keys))
+        return loaded
 
 
 def without_hydra(config: DictConfig) -> DictConfig:

@@ -141,7 +141,9 @@ def launcher_for(
 
 
 def _mend_slurm_settings(settings: DictConfig) -> None:
-    if settings.mem_gb or settings.mem_per_gpu:  # Slurm takes one kind of memory limit
+    further = {key.replace("-", "_") for key in settings.additional_parameters or ()}
+    # Slurm takes one kind of memory limit.
+    if settings.mem_gb or settings.mem_per_gpu or further & {"mem", "mem_per_cpu", "mem_per_gpu"}:
         settings.mem_per_cpu = None
     if settings.cpus_per_task:  # from Slurm 22.05, srun does not inherit this from sbatch
         export = f"export SRUN_CPUS_PER_TASK={settings.cpus_per_task}"

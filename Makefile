@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+GPUS := $(shell nvidia-smi -L 2>/dev/null | grep -c '^GPU')
 
 .PHONY: install reproduce test lint
 
@@ -9,7 +11,10 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(PIP) "$$(grep '^torch==' constraints.txt)"
+ifeq ($(shell uname -s) $(GPUS),Linux 0)  # there, PyPI's torch would bring 3 GB of CUDA
+	$(PIP) --no-deps '$(TORCH)+cpu' 2>/dev/null || \
+	  $(PIP) --no-deps --extra-index-url https://download.pytorch.org/whl/cpu '$(TORCH)'
+endif
 	$(PIP) --editable '.[dev]'
 	touch $@
 

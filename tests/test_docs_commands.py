@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ import pytest
 import metarl
 import metarl.cli
 from metarl.config import plan
+from metarl.execution import jobs
+from metarl.studies.catalogue import PACKAGE, load
+from metarl.studies.planner import Planner
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -47,12 +51,36 @@ def shrunk(monkeypatch):
         cap(config["meta"], "steps", 4000)
         return build(config, device)
 
+    monkeypatch.setattr(jobs, "cpu_count", lambda: 1)  # these jobs end before workers would start
     monkeypatch.setattr(plan, "build_experiment", build_small)
     monkeypatch.setattr(plan, "expand_seeds", lambda entries: expand(entries)[:2])
 
 
+def shrink_the_grid(monkeypatch):
+    """The 27 cells of `controllers` share the three on the diagonal, and two settings race."""
+    load("controllers")
+    names = "runs", "search", "figures"
+    runs, search, figures = (import_module(f"{PACKAGE}.controllers.{name}") for name in names)
+    diagonal = {cell.noise: cell for cell in runs.CELLS[::13]}
+    for method, cell in runs.RUNS:
+        monkeypatch.setitem(runs.RUNS, (method, cell), runs.RUNS[method, diagonal[cell.noise]])
+    plan_with, known = Planner.plan_with, {}
+
+    def plan_once(self, *lists):
+        if repr(lists) not in known:
+            known[repr(lists)] = plan_with(self, *lists)
+        return known[repr(lists)]
+
+    monkeypatch.setattr(Planner, "plan_with", plan_once)
+    monkeypatch.setattr(search, "cache_folder", Path.cwd)
+    for module in (search, figures):
+        monkeypatch.setattr(module, "CANDIDATES", [runs.CANDIDATES[-1], runs.BEST])
+
+
 def run_command(line, monkeypatch):
     words = shlex.split(line, comments=True)
+    if words[1:3] == ["reproduce", "controllers"]:
+        shrink_the_grid(monkeypatch)
     if re.search(r"\bRUN\b", line):
         run = metarl.run("meta=reptile", "meta.tasks=2").run.path
         words = [word.replace("RUN", str(run)) for word in words]

@@ -71,7 +71,23 @@ def test_seeds_that_agree_are_not_shown_as_an_interval():
     assert np.isnan(interval([0.1] * 5).low)
     assert f"{interval([0.1] * 5)}" == "0.1"
     assert f"{interval([0.1] * 6)}" == "0.1 (no spread)"
-    assert f"{Interval(149.9, 149.88, 149.92, 9)}" == "149.9 [149.88, 149.92]"
+    assert f"{Interval(149.9, 149.88, 149.92, 9)}" == "149.90 [149.88, 149.92]"
+
+
+@pytest.mark.parametrize(
+    ("numbers", "spec", "shown"),
+    [
+        ((0.06585, 0.04364, 0.1321), "", "0.066 [0.044, 0.132]"),
+        ((93437, 87287, 99765), "", "93,400 [87,300, 99,800]"),
+        ((-0.004, -3.21, 2.87), "", "0.0 [-3.2, 2.9]"),
+        ((2.345e-9, 1.234e-9, 3.456e-9), "", "2.3e-09 [1.2e-09, 3.5e-09]"),
+        ((1.5, 1.0, np.inf), "", "1.5 [1, inf]"),
+        ((19.24, 1.09, 59.26), "+.2f", "+19 [+1, +59]"),
+        ((9.26, 9.04, 9.61), ".1f", "9.3 [9.0, 9.6]"),
+    ],
+)
+def test_numbers_are_rounded_to_two_digits_of_the_half_width(numbers, spec, shown):
+    assert Interval(*numbers, 9).at_most(spec) == shown
 
 
 def test_ranking_needs_memory_linear_in_the_seeds():

@@ -1,5 +1,7 @@
 """95% intervals over seeds: the percentile bootstrap, and Wilson's interval for a share."""
 
+import math
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,18 +27,48 @@ class Interval(NamedTuple):
     seeds: int
 
     def __format__(self, spec: str) -> str:
-        for digits in range(4, 10):  # more of them where the ends would look alike
-            value, low, high = (format(x, spec) if spec else brief(x, digits) for x in self[:3])
-            if low != high or not self.low < self.high:
-                break
+        """With no `spec`, rounded to what the interval supports."""
         if self.low < self.high:
+            value, low, high = (format(x, spec) if spec else self._rounded(x) for x in self[:3])
             return f"{value} [{low}, {high}]"
+        value = format(self.value, spec) if spec else brief(self.value)
         return value + " (no spread)" * bool(self.low == self.high)
 
+    def at_most(self, spec: str) -> str:
+        """In a format such as ",.2f", but with no digit that the interval does not support."""
+        fixed = re.fullmatch(r"(.*)\.(\d+)f", spec)
+        if not (fixed and self._has_width and (places := self._places) < int(fixed[2])):
+            return format(self, spec)
+        value, low, high = (round(x, places) if places < 0 else x for x in self[:3])
+        shown = self._replace(value=value, low=low, high=high)
+        return format(shown, f"{fixed[1]}.{max(places, 0)}f")
 
-def brief(number: float, digits: int = 4) -> str:
-    """About so many significant digits, and no exponent for large counts."""
-    return f"{number:,.{digits - 4}f}" if 1000 <= abs(number) < 1e12 else f"{number:.{digits}g}"
+    @property
+    def _has_width(self) -> bool:
+        return 0 < self.high - self.low < math.inf
+
+    @property
+    def _places(self) -> int:
+        """The decimal place of the half-width's second digit."""
+        return 1 - _exponent((self.high - self.low) / 2)
+
+    def _rounded(self, number: float) -> str:
+        if not self._has_width:
+            return brief(number)
+        size = _exponent(max(abs(self.low), abs(self.high)))
+        places = self._places - (self._places + size > 3)  # a fifth digit only to part the ends
+        if -5 < size < 12:
+            return f"{round(number, places) + 0.0:,.{max(places, 0)}f}"
+        return f"{round(number, places) + 0.0:.{size + places + 1}g}"
+
+
+def _exponent(number: float) -> int:
+    return int(f"{number:e}".partition("e")[2])
+
+
+def brief(number: float) -> str:
+    """About four significant digits, and no exponent for large counts."""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
 def interval(samples: ArrayLike, statistic: Callable[..., Any] = np.mean) -> Interval:

@@ -30,7 +30,9 @@ _LATEX |= {"−": "$-$", "′": "$'$", "₀": "$_0$", "°": r"$^\circ$"}
 
 
 def as_text(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """Every cell as it is shown. `formats` has a format such as ".1f" for some of the columns."""
+    """Every cell as it is shown. `formats` has a format such as ".1f" for some of the columns,
+    and a wide interval gets fewer digits than that.
+    """
     formats = formats or {}
     return pd.DataFrame(
         {str(name): [_shown(cell, formats.get(name, "")) for cell in table[name]] for name in table}
@@ -40,7 +42,9 @@ def as_text(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> pd
 def _shown(cell: Any, spec: str) -> str:
     if pd.isna(cell.value if isinstance(cell, Interval) else cell) is True:
         return "–"
-    if isinstance(cell, Interval) or (spec and isinstance(cell, Real)):
+    if isinstance(cell, Interval):
+        return cell.at_most(spec)
+    if spec and isinstance(cell, Real):
         return format(cell, spec)
     if isinstance(cell, Real) and not isinstance(cell, Integral):
         return brief(float(cell))

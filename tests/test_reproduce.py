@@ -11,16 +11,20 @@ from browser import CHROMIUM, new_tab
 from hydra.types import RunMode
 from sweeping import rewrite
 
+import metarl
+from metarl.analysis import plots
 from metarl.analysis.intervals import interval, paired
 from metarl.cli.reproduce import listing, main, summary
 from metarl.config.compose import config_loader, to_plain
 from metarl.config.overrides import rewrite as rewritten
 from metarl.config.plan import make_plan
 from metarl.errors import UserError
+from metarl.execution.workers import Workers
 from metarl.studies import Claim, Study, Table, above, catalogue
 from metarl.studies.planner import Planner
 from metarl.studies.reproduction import reproduce
 from metarl.studies.request import Request
+from metarl.studies.timing import cpu_seconds
 
 PAPERS = [f"nguyen2018_fig{n}" for n in (1, 2, 3)]
 PAPERS += [f"kobayashi2009_{name}" for name in ("fig1", "fig2", "table1", "table2", "fig3")]
@@ -56,10 +60,18 @@ SMALL = Study(
 )
 
 
+@pytest.fixture(autouse=True)
+def lightly(monkeypatch):
+    """No worker is started and no picture is rendered. `quick_papers` and the command do both."""
+    run = Workers.run
+    monkeypatch.setattr(Workers, "run", lambda self, shards, _, post: run(self, shards, 0, post))
+    monkeypatch.setattr(plots, "save", lambda figure, path: path.write_text("a picture"))
+
+
 @pytest.fixture
 def small(folder, monkeypatch):
     """Reproduces outputs of the small study, in place of those that ship."""
-    monkeypatch.setattr(catalogue, "catalogue", lambda: {"small": replace(SMALL, paper=True)})
+    monkeypatch.setattr(catalogue, "catalogue", lambda _: {"small": replace(SMALL, paper=True)})
     return lambda *names, **request: reproduce(names, Request(**request))
 
 
@@ -134,14 +146,73 @@ def test_the_command_ignores_a_users_own_experiments_folder(cli, folder):
     assert (folder / printed.splitlines()[-1].removeprefix("Report: ")).is_file()
 
 
-def test_the_study_in_the_docs_is_found_once_it_is_a_folder(folder, monkeypatch):
+def own_study(folder, name, text):
+    (folder / "mine/experiments" / name).mkdir(parents=True)
+    (folder / "mine/experiments" / name / "__init__.py").write_text(text)
+
+
+def test_the_study_in_the_docs_is_found_in_a_users_folder(folder):
     page = (Path(__file__).parents[1] / "docs/studies.md").read_text()
-    (folder / "studies/slippery").mkdir(parents=True)
-    (folder / "studies/slippery/__init__.py").write_text(page.split("```python")[1].split("```")[0])
-    monkeypatch.setattr(catalogue, "EXPERIMENTS", folder / "studies")
-    monkeypatch.setattr(catalogue, "PACKAGE", "metarl.studies_of_this_test")
-    [record] = reproduce(["slippery"], Request(True, ["trainer.episodes=5"])).records
+    own_study(folder, "slippery", "from .study import STUDY")
+    own_study(folder, "unrelated", "raise SystemExit('imported')")
+    text = page.split("```python")[1].split("```")[0]
+    (folder / "mine/experiments/slippery/study.py").write_text(text)
+    request = Request(True, ["trainer.episodes=5"], config_dir="mine")
+    [record] = reproduce(["slippery"], request).records
     assert (record.name, record.claims[0]["seeds"]) == ("slippery_steps", 4)
+    assert "slippery_steps" in listing("mine")
+    assert "slippery" not in listing()
+
+
+@pytest.mark.parametrize(
+    ("name", "study", "cause"),
+    [
+        ("duan2016", "Study('', {}, [], [])", "another study has the name duan2016"),
+        ("a", "Study('', {}, [Table('nguyen2018_fig1', '', '', 0)], [])", "name nguyen2018_fig1"),
+        ("a", "3", "must set STUDY"),
+    ],
+)
+def test_a_users_study_is_refused_if_it_is_none_or_takes_a_name(folder, name, study, cause):
+    own_study(folder, name, f"from metarl.studies import *\nSTUDY = {study}")
+    with pytest.raises(UserError, match=cause):
+        main([name, "--config-dir", "mine"])
+
+
+def test_kept_runs_are_not_trained_and_others_may_give_a_reason(small, monkeypatch):
+    def sources(results):
+        rows = [(key, "trained") for key in results] + [(key, "kept") for key in results.kept]
+        return pd.DataFrame([*rows, *results.reasons.items()])
+
+    study = replace(
+        SMALL,
+        runs=SMALL.runs | {"deep": [*MAZE, "algo=ddpg"], "odd": [*MAZE, "meta=reward"]},
+        outputs=[Table("all", "All", "", sources)],
+        kept=lambda key, plan: key == "none",
+        unfit=lambda key, plans: "it is odd" * (key == "odd"),
+    )
+    monkeypatch.setattr(catalogue, "catalogue", lambda _: {"small": study})
+
+    def made(**request):
+        return dict(small("small", **request).records[0].table[1:])
+
+    found = made()
+    assert "needs Box actions" in found.pop("deep")
+    assert found == {"none": "kept", "td_error": "trained", "odd": "it is odd"}
+    assert made(fresh=True)["none"] == "trained"
+    with pytest.raises(UserError, match=r"algo\.alpha=2"):  # the user's mistake is no reason
+        made(overrides=["algo.alpha=2"])
+    with pytest.raises(UserError, match="--with meta=absent: "):
+        made(guests=["meta=absent"])
+    monkeypatch.setattr("metarl.trainer.training.Training.advance", lambda self: 1 / 0)
+    assert "ZeroDivisionError" in made(guests=["meta=adaptive"])["adaptive"]
+
+
+def test_cpu_time_is_remembered_but_never_given_for_a_seed_that_was_partly_reused(folder):
+    reptile = [*MAZE, "meta=reptile", "meta.tasks=2", "meta.episodes_per_task=1"]
+    first = cpu_seconds(metarl.run(*reptile))
+    assert list(first) == [0, 1, 2]
+    assert cpu_seconds(metarl.run(*reptile)) == first
+    assert cpu_seconds(metarl.run(*reptile, "trainer.trials=1")) == {}
 
 
 def test_the_list_has_every_name():
@@ -188,7 +259,7 @@ def test_an_optional_run_is_made_when_asked_for_and_its_claim_waits_for_it(
         optional={"td_error": False},
         core_minutes={"none": 2, "td_error": 30}.get,
     )
-    monkeypatch.setattr(catalogue, "catalogue", lambda: {"small": study})
+    monkeypatch.setattr(catalogue, "catalogue", lambda _: {"small": study})
     plain = reproduce(["small"], Request())
     assert (len(plain.jobs), plain.records[0].claims[0]["verdict"]) == (1, "not run")
     assert "In full, small takes about 2 minutes" in capsys.readouterr().err
@@ -243,7 +314,8 @@ def test_diverged_seeds_are_counted_and_left_out(folder):
     assert done.records[0].claims[0]["verdict"] == "inconclusive"  # the maze never changed
 
 
-def test_a_figure_is_still_made_when_every_seed_diverges(folder):
+def test_a_figure_is_still_made_when_every_seed_diverges(folder, monkeypatch):
+    monkeypatch.setattr(plots, "save", lambda figure, path: figure.savefig(path, dpi=20))
     overflowing = ["env.rewards.step=1e308", "env.reward_scale=10"]
     request = Request(overrides=["seed=0,1", "trainer.episodes=2", *overflowing])
     [record] = reproduce(["kobayashi2009_fig2"], request).records
@@ -278,6 +350,7 @@ def test_a_run_that_fails_spares_the_outputs_that_do_not_need_it(small, folder, 
         (["meta=reptile"], "meta cannot be overridden"),
         (["nguyen2018", "trainer.evaluate=false"], "cannot be overridden"),
         (["--with", "meta=reward"], "--with has no place"),
+        (["--fresh"], "--fresh has no place"),
         (["--config-dir", "absent"], "does not exist"),
     ],
 )

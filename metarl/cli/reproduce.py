@@ -21,8 +21,9 @@ def parser() -> ArgumentParser:
     add = parser.add_argument
     add("words", nargs="*", metavar="NAME|KEY=VALUE", help="what to make, and overrides")
     add("--quick", action="store_true", help="a first look, from fewer seeds and episodes")
+    add("--fresh", action="store_true", help="train the runs whose results a study ships, too")
     add("--list", action="store_true", help="list the names, and stop")
-    add("--config-dir", "-cd", metavar="DIR", help="a folder with your own configs and code")
+    add("--config-dir", "-cd", metavar="DIR", help="a folder with your configs, code and studies")
     add(
         "--with",
         dest="guests",
@@ -40,25 +41,25 @@ def parser() -> ArgumentParser:
 def main(arguments: list[str]) -> None:
     options = parser().parse_intermixed_args(arguments)
     if options.list:
-        print(listing())
+        print(listing(options.config_dir))
         return
     from metarl.studies.reproduction import reproduce
     from metarl.studies.request import Request
 
     overrides = [word for word in options.words if "=" in word or word.startswith("~")]
     names = [word for word in options.words if word not in overrides]
-    choices = options.guests, options.config_dir, options.add, options.skip
+    choices = options.guests, options.config_dir, options.add, options.skip, options.fresh
     done = reproduce(names, Request(options.quick, overrides, *choices))
     print(summary(done))
     if failed := [f"{job.plan.name} ({one_line(job.error)})" for job in done.jobs if job.error]:
-        raise UserError(f"some outputs were not made, since these failed: {'; '.join(failed)}")
+        raise UserError(f"some results are missing, since these failed: {'; '.join(failed)}")
 
 
-def listing() -> str:
+def listing(config_dir: str | None = None) -> str:
     from metarl.studies.catalogue import catalogue
 
     rows = []
-    for name, study in catalogue().items():
+    for name, study in catalogue(config_dir).items():
         notes = " (runs by default)" * study.paper + " (takes --with)" * bool(study.guest)
         rows.append((name, study.title + notes))
         rows += [(f"  {output.name}", output.title) for output in study.outputs]
@@ -93,7 +94,8 @@ def summary(done: "Reproduction") -> str:
     reused = sum(len(job.plan.seeds) for job in finished) - trained
     diverged = sum(len(job.run.diverged(job.plan.seeds)) for job in finished)
     lost = f"; {diverged:,} diverged and are left out" * bool(diverged)
-    lines.append(f"Seeds: {trained:,} trained, {reused:,} reused{lost}.")
+    kept = f", {done.kept:,} from kept results" * bool(done.kept)
+    lines.append(f"Seeds: {trained:,} trained, {reused:,} reused{kept}{lost}.")
     lines.append(f"Figures and tables: {done.folder / FIGURES} ({len(done.records)} made)")
     lines.append(f"Claims: {done.folder / CLAIMS}")
     lines.append(f"Report: {done.folder / REPORT}")

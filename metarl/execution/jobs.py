@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -34,6 +34,7 @@ class Job:
     run: Run
     missing: list[int]  # the seeds that this job has to train; the others are reused
     error: BaseException | None = None
+    cpu_seconds: dict[int, float] = field(default_factory=dict)  # of the seeds trained whole now
 
     def episodes(self) -> "pd.DataFrame":
         """The rows of the plan's seeds."""
@@ -98,6 +99,10 @@ def train(
             job, reused = jobs[shard.job], set(outcome.reused)
             job.error = job.error or outcome.error
             job.missing = [seed for seed in job.missing if seed not in reused]
+            if outcome.cpu_seconds is not None:
+                job.cpu_seconds |= dict.fromkeys(
+                    shard.seeds, outcome.cpu_seconds / len(shard.seeds)
+                )
     errors = {job.run: job.error for job in jobs if job.error}
     for job in jobs:
         store = Unfinished(job.run)

@@ -16,7 +16,7 @@ from metarl.execution.progress import REPORT_SECONDS, Report, announce
 from metarl.execution.runs import watched
 from metarl.store.rows import PHASES
 from metarl.store.run import Run
-from metarl.store.stage import stage_files, stage_of
+from metarl.store.stage import checkpoints_of, stage_files, stage_of
 from metarl.store.unfinished import Checkpoint, Unfinished
 from metarl.store.writing import seed_files, write_seeds
 from metarl.trainer.training import Training
@@ -40,17 +40,20 @@ class Shard(NamedTuple):
 class Outcome(NamedTuple):
     error: BaseException | None = None
     reused: Sequence[int] = ()  # seeds that another process turned out to have trained
+    cpu_seconds: float | None = None  # of all its seeds; None if any of their work was done earlier
 
 
 def train_shard(shard: Shard, report: Reporter) -> Outcome:
     """Bring the shard's seeds to the store, waiting for any that another process is training."""
     store, train = Unfinished(shard.run), partial(_train, shard, report)
     try:
+        begun, started = _was_begun(shard), time.process_time()
         with threadpool_limits(1):
             trained = _complete(shard.plan, store, shard.seeds, train)
     except Exception as error:
         return failure(shard, error)
-    return Outcome(reused=sorted(set(shard.seeds) - trained))
+    reused = sorted(set(shard.seeds) - trained)
+    return Outcome(None, reused, None if begun or reused else time.process_time() - started)
 
 
 def failure(shard: Shard, error: BaseException) -> Outcome:
@@ -70,6 +73,12 @@ def portable(outcome: Outcome) -> Outcome:
         error = RuntimeError(one_line(outcome.error))
     error.add_note("In the worker:\n" + "".join(traceback.format_tb(outcome.error.__traceback__)))
     return Outcome(error)
+
+
+def _was_begun(shard: Shard) -> bool:
+    stage, saved = stage_of(shard.run), checkpoints_of(shard.run)
+    begun = {seed for each in saved for seed in each.seeds}
+    return any(seed in begun or (stage and stage.seed_path(seed).exists()) for seed in shard.seeds)
 
 
 def _complete(

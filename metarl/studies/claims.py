@@ -61,7 +61,7 @@ class Claim:
 
     def judge(self, paper: str, results: Results) -> dict[str, Any]:
         """A row of claims.csv."""
-        was_run = all(key in results for key in self.runs)
+        was_run = all(key in results or key in results.kept for key in self.runs)
         measured = self.measure(results) if was_run else Interval(math.nan, math.nan, math.nan, 0)
         test, verdict = f"{self.test}: {self.condition.text}", self.verdict(measured)
         row = paper, self.text, test, self.paper_value, *measured, verdict if was_run else NOT_RUN

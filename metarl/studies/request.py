@@ -3,24 +3,35 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from metarl.config.keys import unknown_key
 from metarl.config.overrides import override_key
 from metarl.config.plan import Plan
 from metarl.config.schema import Options
-from metarl.errors import UserError
+from metarl.errors import UserError, one_line
 from metarl.fingerprint import digest
 from metarl.studies.catalogue import Selection
 from metarl.studies.planner import Planner
 from metarl.studies.results import RunKey
-from metarl.studies.study import Runs
+from metarl.studies.study import Runs, Study
 
 NO_EFFECT_ON_NUMBERS = {"hydra", *Options._fields} - {"seed", "seeds", "paper_seeds", "device"}
 LONGEST_NAME = 80
 
-Plans = dict[tuple[str, RunKey], Plan]  # by the study's name and the run's key
+
+@dataclass
+class Planned:
+    """One study's runs, as `Results` has them."""
+
+    due: dict[RunKey, Plan] = field(default_factory=dict)  # to train, or to find in the store
+    kept: dict[RunKey, Plan] = field(default_factory=dict)
+    reasons: dict[RunKey, str] = field(default_factory=dict)
+
+    @property
+    def plans(self) -> dict[RunKey, Plan]:
+        return self.due | self.kept
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Request:
     config_dir: str | None = None
     added: Sequence[str] = ()  # names of optional runs, or their first words
     skipped: Sequence[str] = ()
+    fresh: bool = False  # use no kept results
 
     @property
     def changes(self) -> list[str]:
@@ -50,7 +62,11 @@ class Request:
         """What sets this request apart from the plain reproduction, as it is typed."""
         flags = [word for pair in self._flags for word in pair]
         folder = ["--config-dir", self.config_dir] if self.config_dir else []
-        return ["--quick"] * self.quick + folder + flags + self.changes
+        return [f"--{each}" for each in self._switches] + folder + flags + self.changes
+
+    @property
+    def _switches(self) -> list[str]:
+        return ["quick"] * self.quick + ["fresh"] * self.fresh
 
     @property
     def _flags(self) -> list[tuple[str, str]]:
@@ -66,27 +82,48 @@ class Request:
         if not self.arguments:
             return root
         flags = [f"{flag[2:]}-{value}" for flag, value in self._flags]
-        words = ["quick"] * self.quick + flags + self.changes
+        words = self._switches + flags + self.changes
         exact = "+".join(words or ["config-dir"])
         name = re.sub(r"[^A-Za-z0-9_.=+,-]+", "_", exact).lstrip(".")[:LONGEST_NAME]
         if name != exact or self.config_dir:  # the name alone would not tell two requests apart
             name += f"-{digest(repr(self.arguments))[:8]}"
         return root / "variants" / name
 
-    def plans(self, selections: Sequence[Selection]) -> Plans:
-        """Raises UserError for anything wrong with the request, before any work."""
+    def plans(self, selections: Sequence[Selection]) -> dict[str, Planned]:
+        """By the study's name. Raises UserError for anything wrong with the request."""
         self._check(selections)
-        overrides, planner, plans = self._own_overrides, Planner(self.config_dir), {}
-        unread = dict.fromkeys(self.changes)
-        for selection in selections:
-            for key, own in self._runs(selection).items():
-                quick = selection.study.quick if self.quick else ()
-                further = [*(quick(key) if callable(quick) else quick), *overrides]
-                plans[selection.name, key], taken = planner.plan_with(own, further)
-                unread = {each: None for each in unread if each not in taken}
-        for override in unread:
-            raise _unread(override_key(override), list(plans.values()))
-        return plans
+        planner, read = Planner(self.config_dir), set[str]()
+        found = {each.name: self._planned(each, planner, read) for each in selections}
+        for override in (each for each in self.changes if each not in read):
+            plans = [plan for each in found.values() for plan in each.plans.values()]
+            raise _unread(override_key(override), plans)
+        return found
+
+    def _planned(self, selection: Selection, planner: Planner, read: set[str]) -> Planned:
+        """Adds to `read` the overrides that any run takes."""
+        study, plans, planned = selection.study, {}, Planned()
+        for key, own in self._runs(selection).items():
+            quick = study.quick if self.quick else ()
+            further = [*study.common, *(quick(key) if callable(quick) else quick)]
+            try:
+                plans[key], taken = planner.plan_with(own, [*further, *self._own_overrides])
+                read.update(taken)
+            except UserError:
+                if not (reason := study.unfit and _refusal(planner, own, study.common)):
+                    raise
+                planned.reasons[key] = reason
+        for key, plan in plans.items():
+            if reason := study.unfit and study.unfit(key, plans):
+                planned.reasons[key] = reason
+            elif study.kept and not (self.fresh or plan.options.retrain) and study.kept(key, plan):
+                planned.kept[key] = plan
+            else:
+                planned.due[key] = plan
+        for guest in self.guests:
+            reasons = [planned.reasons.get(key) for key in _guest_runs(study, guest)]
+            if reasons and all(reasons):
+                raise UserError(f"--with {guest}: {reasons[0]}")
+        return planned
 
     def bare_plan(self) -> Plan:
         """For its options, where the outputs need no run."""
@@ -96,12 +133,13 @@ class Request:
     def _own_overrides(self) -> list[str]:
         return [each for each in self.overrides if each not in self.hydra_overrides]
 
-    def duration(self, selection: Selection) -> str:
+    def duration(self, selection: Selection, planned: Planned) -> str:
         """How long the full form takes, in words. Empty if the study does not say."""
         cost, name = selection.study.core_minutes, selection.name
-        if cost is None or not selection.keys:
+        due = [key for key in planned.due if key in selection.study.runs]
+        if cost is None or not due:
             return ""
-        minutes = sum(map(cost, self._own_runs(selection))) if callable(cost) else cost
+        minutes = sum(map(cost, due)) if callable(cost) else cost
         time = f"about {minutes:,.0f} minutes" if minutes >= 1.5 else "a minute or less"
         return f"In full, {name} takes {time} of one core, less what is already stored."
 
@@ -118,9 +156,8 @@ class Request:
         study, runs = selection.study, dict(self._own_runs(selection))
         if all(output.runs is not None for output in selection.outputs):
             return runs
-        for guest in self.guests if study.guest else ():
-            assert study.guest is not None
-            added = study.guest(_guest_label(guest), _guest_overrides(guest))
+        for guest in self.guests:
+            added = _guest_runs(study, guest)
             if any(key in study.runs for key in added):
                 raise UserError(f"--with {guest}: {selection.name} already has this method")
             runs.update(added)
@@ -143,6 +180,8 @@ class Request:
                 raise UserError(f"no optional run here is named {name}; --list shows their names")
             if name in self.added and name in self.skipped:
                 raise UserError(f"--add and --skip both name {name}")
+        if self.fresh and not any(each.study.kept for each in selections):
+            raise UserError("--fresh has no place here: no kept results are used")
         for key in map(override_key, self.changes):
             for name, study, _ in selections:
                 within = tuple(f"{each}." for each in study.fixed if "." in each)
@@ -157,6 +196,19 @@ def _names(name: str, key: str) -> bool:
 
 def _section(override: str) -> str:
     return re.split("[./]", override_key(override))[0]
+
+
+def _refusal(planner: Planner, own: Sequence[str], common: Sequence[str]) -> str:
+    """Why a run cannot be planned even without the user's overrides. Empty if it can."""
+    try:
+        planner.plan_with(own, common)
+    except UserError as error:
+        return one_line(error)
+    return ""
+
+
+def _guest_runs(study: Study, guest: str) -> Runs:
+    return study.guest(_guest_label(guest), _guest_overrides(guest)) if study.guest else {}
 
 
 def _guest_overrides(guest: str) -> list[str]:

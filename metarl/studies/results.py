@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 if TYPE_CHECKING:
+    from metarl.config.plan import Plan
     from metarl.execution.jobs import Job
 
 RunKey = Any  # a text, or a tuple for a grid of runs
@@ -16,11 +17,23 @@ def label(key: RunKey) -> str:
 
 
 class Results(Mapping[RunKey, "Job"]):
-    """Jobs by their keys in the study. `guests` holds the labels of what --with added."""
+    """Jobs by their keys in the study. `guests` holds the labels of what --with added.
 
-    def __init__(self, jobs: Mapping[RunKey, "Job"], guests: Sequence[str] = ()) -> None:
-        self._jobs, self.guests = jobs, guests
+    Some runs have no job: `kept` has those whose results the study ships, and `reasons` says why
+    others were not made.
+    """
+
+    def __init__(
+        self,
+        jobs: Mapping[RunKey, "Job"],
+        guests: Sequence[str] = (),
+        kept: Mapping[RunKey, "Plan"] | None = None,
+        reasons: Mapping[RunKey, str] | None = None,
+    ) -> None:
+        self._jobs, self.guests, self.kept, self.reasons = jobs, guests, kept or {}, reasons or {}
         self._episodes: dict[RunKey, pd.DataFrame] = {}
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # so that a study can cache its measures
 
     def __getitem__(self, key: RunKey) -> "Job":
         return self._jobs[key]

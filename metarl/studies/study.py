@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure as Picture
 
+from metarl.config.plan import Plan
 from metarl.studies.claims import Claim
 from metarl.studies.results import Results, RunKey
 
@@ -42,6 +43,11 @@ class Study:
     `guest(label, overrides)` gives the runs that `--with OVERRIDES` adds.
     `optional` has the runs that --add and --skip can name, each with whether it runs by default.
     `core_minutes` is what the full form takes: in all, or as a function of a run's key.
+    `common` has overrides for whichever runs read them, guests too.
+
+    `kept(key, plan)` says whether the study ships this run's results; then only --fresh trains it.
+    `unfit(key, plans)` says why a run has no place, or is empty. With it, a run that is unfit,
+    fails or cannot be planned is in `Results.reasons`, and the outputs are made without it.
     """
 
     title: str
@@ -53,3 +59,6 @@ class Study:
     paper: bool = False  # a paper's study also runs when no name is given
     optional: Mapping[str, bool] = field(default_factory=dict)
     core_minutes: float | Callable[[RunKey], float] | None = None
+    common: Sequence[str] = ()
+    kept: Callable[[RunKey, Plan], bool] | None = None
+    unfit: Callable[[RunKey, Mapping[RunKey, Plan]], str] | None = None

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy import stats
 from sweeping import rewrite
 
@@ -12,7 +13,8 @@ import metarl
 from metarl.cli import compare as command
 from metarl.errors import UserError
 from metarl.inspection import comparison, comparison_figures
-from metarl.inspection.comparison_files import write_comparison
+from metarl.inspection.comparison_curves import curves, lines_of
+from metarl.inspection.folders import select
 from metarl.store.checksums import sums_of
 from metarl.store.run import UPDATE_KEYS, UPDATES, Run
 
@@ -25,8 +27,9 @@ def run(*overrides):
     return metarl.run(*MAZE, *seeds, *overrides)
 
 
-def compare(*arguments):
-    [only] = comparison.compare(*arguments)
+def compare(folders, metric, baseline=None, lower_wins=None):
+    named = comparison.baseline_in(baseline)
+    [only] = comparison.compare(named | select(folders), metric.split(","), named, lower_wins)
     return only
 
 
@@ -98,6 +101,7 @@ def test_what_a_method_changed_is_in_its_label_and_is_not_blamed_on_the_env(fold
         "none, reward_scale=1",
         "td_error, reward_scale=0.1, test_algo.gamma=0.5",
     }
+    assert {line.label for line in lines_of(found, {})} == {"none", "td_error"}
     assert not found.warnings
     assert comparison_figures.sweep(found) is None
 
@@ -130,6 +134,7 @@ def test_labels_name_what_was_varied_and_improvement_is_over_the_plain_run(folde
     found = compare(["results"], "total_steps")
     labels = {entry.label for entry in found.entries}
     assert labels == {"none", "td_error, tau=10", "td_error, tau=300", "reward"}
+    assert {line.label for line in lines_of(found, {})} == labels
     assert found.reference.label == "none"
     other = run("meta=reward").run.path
     assert compare(["results"], "total_steps", other).reference.label == "reward"
@@ -153,7 +158,7 @@ def test_whatever_makes_a_comparison_unfair_is_flagged(folder):
     ):
         assert words in " ".join(found.warnings)
     assert len({entry.label for entry in found.entries}) == 3
-    write_comparison(found, folder / "out", None)
+    command.main(["results", "--out=out"])
     assert "'=1+$x^$" in pd.read_csv("out/ranking.csv")["code"].tolist()
 
 
@@ -166,6 +171,7 @@ def test_a_run_whose_seeds_mostly_diverged_ranks_last(folder):
         rewrite(path, pd.read_csv(path).assign(diverged=1).to_csv(index=False))
     last = compare(["results"], "total_steps").entries[-1]
     assert (last.run, last.diverged, last.score.seeds) == (good, 3, 3)
+    assert compare(["results"], "total_steps").best() == []
 
 
 def test_bad_input_is_named(folder):
@@ -175,7 +181,11 @@ def test_bad_input_is_named(folder):
     with pytest.raises(UserError, match="no metric regret; they have total_steps"):
         compare(["results"], "regret")
     with pytest.raises(UserError, match="--curve loss is not a column"):
-        write_comparison(compare(["results"], "total_steps"), folder / "out", "loss")
+        command.main(["results", "--curve=loss"])
+    with pytest.raises(UserError, match=r"--name best must be one run's .* q_learning, maze, none"):
+        command.main(["results", "--name", "best", "Ours"])
+    with pytest.raises(UserError, match="--size takes inches"):
+        command.main(["results", "--size", "800", "600"])
 
 
 def test_load_gives_each_runs_rows_with_its_settings(folder):
@@ -228,8 +238,35 @@ def test_the_columns_of_updates_are_loaded_and_drawn_for_the_runs_that_have_them
             sums.write(sums_of({UPDATES: text.encode()}))
     losses = metarl.load("results", updates=True).dropna(subset="critic_loss")
     assert losses[["algo.alpha", "critic_loss"]].to_numpy().T.tolist() == [[0.5] * 4, [1, 2, 3, 4]]
-    found = compare(["results"], "total_steps")
-    _, numbers = comparison_figures.curves(found, "critic_loss")
+    lines = lines_of(compare(["results"], "total_steps"), {})
+    _, numbers = curves(lines, "critic_loss")
     assert numbers[["episode", "value"]].to_numpy().tolist() == [[1, 2], [2, 3]]
-    _, numbers = comparison_figures.curves(found, "model_loss")
+    _, numbers = curves(lines, "model_loss", "meta_train")
     assert numbers[["env_steps", "value"]].to_numpy().tolist() == [[50, 3]]
+
+
+def test_a_figure_and_a_table_for_a_paper(folder):
+    slow, fast = run("algo.alpha=0.01", "seed=0,1"), run("algo.alpha=0.5", "seed=0,1")
+    names = "--name", "alpha=0.5", "Fast & ours", "--name", str(slow.run.path), "Slow"
+    look = "--size", "3", "2", "--x=env_steps", "--no-warnings"
+    command.main(["results", "--metric=total_steps,total_return", "--out=out", *names, *look])
+    assert Image.open("out/curves.png").size == (390, 260)
+    ranking = pd.read_csv("out/ranking.csv", index_col="label")
+    assert ranking.loc["Slow", "total_return"] == pytest.approx(slow.metrics["total_return"].mean())
+    first, second = Path("out/ranking.tex").read_text().split("midrule\n")[1].splitlines()[:2]
+    assert r"Fast \& ours" in first and [row.count("textbf") for row in (first, second)] == [2, 0]
+
+    # Seeds end their episodes at different steps, and no point may be of the luckier ones alone.
+    points = pd.read_csv("out/curves.csv").query("curve == 'Fast & ours'")
+    ends, width = fast.episodes().groupby("seed")["env_steps"], points["bin"].iloc[0]
+    assert set(points["seeds"]) == {2}
+    assert 0 <= points["env_steps"].min() - ends.min().max() < width
+    assert 0 <= points["env_steps"].max() - ends.max().min() < width
+
+
+def test_names_say_which_tasks_a_key_is_for_and_are_cut_between_words():
+    tasks = "env.train_tasks.length=[1,2]", "env.test_tasks.length=1.5"
+    name = "ddpg-pendulum-reptile-train_tasks.length=1_2-test_tasks.length=1.5"
+    assert metarl.plan("meta=reptile", *tasks).name == name
+    more = "algo.learning_rate=0.000125", "meta.episodes_per_task=7"
+    assert metarl.plan("meta=reptile", *tasks, *more).name == f"{name}-learning_rate=0.000125-etc"

@@ -211,7 +211,7 @@ def test_it_plays_and_exports_with_its_memory(method, tmp_path, capsys):
     sizes = "env.max_steps=2", "trainer.episodes=3", "meta.steps=100000", "env.reward_scale=5"
     job = metarl.run(method, *TWO_ARMS, *SMALL, *sizes, tasks, *store)
     assert job.metrics["steps_spent"].item() == 100000 + 2 * 6
-    assert compare([job.run.path], None)[0].metric == "total_return"
+    assert compare({job.run: job.run.seeds()}, [], {})[0].metric == "total_return"
     play.main([str(job.run.path)])
     played = [line for line in capsys.readouterr().out.splitlines() if " in 2 steps" in line]
     assert sorted(line.split("return ")[1][0] for line in played) == ["1", "2", "2", "2"]

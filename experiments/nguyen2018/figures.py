@@ -10,7 +10,9 @@ from metarl.studies import Results
 from .measures import adaptation_regret, learning, starting_regret
 from .runs import CHECKPOINTS
 
-COLOURS = dict(zip(CHECKPOINTS, plots.shades("reptile", len(CHECKPOINTS)), strict=True))
+# Paul Tol's muted palette: nine hues that colour-blind readers can tell apart.
+HUES = "#88ccee #cc6677 #ddcc77 #117733 #aa4499 #44aa99 #999933 #882255 #332288"
+COLOURS = dict(zip(CHECKPOINTS, HUES.split(), strict=True))
 REGRETS = {"Starting regret": starting_regret, "Adaptation regret": adaptation_regret}
 
 
@@ -21,7 +23,10 @@ def learning_curves(results: Results, most_tasks: int) -> tuple[Figure, pd.DataF
     for k in shown:
         rows = learning(results, k).query("episode > 0")
         line = (f"Reptile, k = {k}", COLOURS[k]) if k else ("From scratch", plots.colour("none"))
-        numbers.append(plots.curve(curves, rows, "episode", "return", *line).assign(k=k))
+        banded = k in (0, 1, shown[-1])  # the others lie within one another's bands
+        plotted = plots.curve(curves, rows, "episode", "return", *line, lw=1.8 if banded else 1)
+        curves.collections[-1].set_visible(banded)
+        numbers.append(plotted.assign(k=k))
     curves.set(xlabel="Episode on the test task", ylabel="Total reward in the episode")
     curves.margins(x=0)
 
@@ -46,5 +51,6 @@ def caption(results: Results) -> str:
         f"the initialisation formed by k tasks. {config['algo']['warmup_steps']:,} random steps "
         "come before episode 1. Right, and not in the paper: the optimal return minus the greedy "
         "policy's, before any step (starting) and over episodes 1 to 20 (adaptation). Lines are "
-        "means over seeds and lengths; bands and bars are 95% bootstrap intervals over seeds."
+        "means over seeds and lengths; bands and bars are 95% bootstrap intervals over seeds. "
+        "Bands are drawn from scratch and for the least and greatest k."
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metarl.analysis.episodes import cut_short, seed_batches
+from metarl.store.partial import Partial
 from metarl.store.run import UPDATE_KEYS, Run
 
 Reader = Callable[[Run, Sequence[int]], pd.DataFrame]
@@ -28,12 +29,19 @@ def whole_episodes(run: Run, seeds: Sequence[int]) -> pd.DataFrame:
 
 
 def seed_curves(
-    run: Run, seeds: Sequence[int], read: Reader, x: str, columns: Sequence[str], points: int
+    run: Run,
+    seeds: Sequence[int],
+    read: Reader,
+    x: str,
+    columns: Sequence[str],
+    points: int,
+    shared: bool = False,
 ) -> dict[str, Curves]:
     """The curves of each section, without the seeds that diverged.
 
     A section is a phase at the last checkpoint, or `learn_k5` and so on for the earlier ones.
-    No `columns` means all the open columns of updates.csv.
+    No `columns` means all the open columns of updates.csv. With `shared`, and for a partial run,
+    a curve spans only what every one of its learners has reached.
     """
     sound = sorted(set(seeds) - set(run.diverged(seeds)))
     parts, widths, ends = defaultdict(list), dict[str, int](), dict[str, int]()
@@ -43,8 +51,10 @@ def seed_curves(
             width = widths.setdefault(name, max(1, math.ceil(ends[name] / points)))
             if known := [c for c in rows if (c in columns if columns else c not in UPDATE_KEYS)]:
                 parts[name].append(_binned(rows, -(-rows[x] // width) * width, known))
-    end_together = x == "env_steps" and bool(run.config["trainer"]["steps"])
-    means = {name: _joined(own, x, ends[name], end_together) for name, own in parts.items()}
+    partial = isinstance(run, Partial)
+    end_together = x == "env_steps" and bool(run.config["trainer"]["steps"]) and not partial
+    how = end_together, shared or partial
+    means = {name: _joined(own, x, ends[name], *how) for name, own in parts.items()}
     return {name: Curves(own, widths[name]) for name, own in means.items() if len(own)}
 
 
@@ -67,7 +77,9 @@ def _binned(rows: pd.DataFrame, ends: pd.Series, columns: Sequence[str]) -> pd.D
     return rows[list(columns)].groupby(keys).mean()
 
 
-def _joined(parts: Sequence[pd.DataFrame], x: str, last: int, end_together: bool) -> pd.DataFrame:
+def _joined(
+    parts: Sequence[pd.DataFrame], x: str, last: int, end_together: bool, shared: bool
+) -> pd.DataFrame:
     """Between two of its points a learner keeps the earlier, so that every point is a mean over
     the same tasks and seeds, however seldom each is measured.
     """
@@ -81,7 +93,19 @@ def _joined(parts: Sequence[pd.DataFrame], x: str, last: int, end_together: bool
         wide, unmeasured = pd.DataFrame(grid), np.isnan(grid).all(axis=0)
         if column != "greedy_steps":  # there, empty means that the path never arrives
             wide = wide.ffill(axis=1, limit_area=None if end_together else "inside")
+        if shared:
+            present = wide.notna().to_numpy()
+            if column == "greedy_steps":
+                present = np.zeros_like(present)
+                present[learner, point] = True
+            unmeasured |= ~_spans(present[present.any(axis=1)], end_together).all(axis=0)
         means[column] = np.where(unmeasured, np.nan, wide.groupby(seeds).mean()).ravel()
     points = [seeds.unique().sort_values(), ends.to_numpy().clip(max=last)]
     joined = pd.DataFrame(means, pd.MultiIndex.from_product(points, names=["seed", x]))
     return joined[joined.notna().any(axis=1).groupby(x).transform("any")]
+
+
+def _spans(present: np.ndarray, to_the_end: bool) -> np.ndarray:
+    """Each row, true from its first true value to its last."""
+    begun, going = (np.logical_or.accumulate(each, axis=1) for each in (present, present[:, ::-1]))
+    return begun & (going[:, ::-1] | to_the_end)

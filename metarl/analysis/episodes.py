@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from metarl.store.run import EPISODES, Run
+from metarl.store.run import Run
 
 BYTES_AT_ONCE = 16 * 2**20
 _TABLE_BYTES = 2**14  # about what holding a table costs, however few its rows
 
 
 def seed_bytes(run: Run, seed: int) -> int:
-    return _TABLE_BYTES + (run.seed_path(seed) / EPISODES).stat().st_size
+    return _TABLE_BYTES + run.size(seed)
 
 
 def seed_batches(run: Run, seeds: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -61,16 +61,13 @@ def colour(method: str) -> str:
     return COLOURS.get(method, SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)])
 
 
-def shades(method: str, count: int) -> list[Any]:
-    """From light to dark, for a method's settings in order."""
-    own = np.array(mpl.colors.to_rgb(colour(method)))
-    ramp = mpl.colors.LinearSegmentedColormap.from_list("", [0.62 + 0.38 * own, own, 0.3 * own])
-    return list(ramp(np.linspace(0, 1, count) if count > 1 else [0.5]))
-
-
 def literal(text: str) -> str:
     """Matplotlib reads what stands between dollar signs as mathematics."""
     return text.replace("$", r"\$")
+
+
+def wrapped(label: str, width: int = 30) -> str:
+    return textwrap.fill(label, width, max_lines=4, placeholder=" …", break_long_words=False)
 
 
 def new_figure(
@@ -149,8 +146,8 @@ def stamp(figure: Figure, text: str) -> None:
     figure.text(0.5, above, literal(text), color=WARNING, ha="center", va="bottom", bbox=box)
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path, crop: bool = True) -> None:
     """In the format of the path's suffix. The same figure gives the same bytes."""
     undated = {"CreationDate": None} if path.suffix == ".pdf" else None
     with whole_file(path) as draft:
-        figure.savefig(draft, dpi=DPI, bbox_inches="tight", metadata=undated)
+        figure.savefig(draft, dpi=DPI, bbox_inches="tight" if crop else None, metadata=undated)

@@ -1,7 +1,7 @@
 """Tables as CSV, Markdown and LaTeX. Whatever a cell says, it stays text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ import pandas as pd
 
 from metarl.analysis.intervals import Interval, brief
 from metarl.store.atomic import whole_file
+
+Cells = Collection[tuple[int, str]]  # by row and column
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -26,7 +28,11 @@ _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
 _SYMBOLS = {"α": "alpha", "γ": "gamma", "δ": "delta", "ε": "varepsilon", "θ": "theta", "τ": "tau"}
 _SYMBOLS |= {"μ": "mu", "σ": "sigma", "±": "pm", "×": "times", "≤": "le", "≥": "ge"}
 _LATEX |= {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()}
-_LATEX |= {"−": "$-$", "′": "$'$", "₀": "$_0$", "°": r"$^\circ$"}
+_LATEX |= {"−": "$-$", "′": "$'$", "₀": "$_0$", "°": r"$^\circ$", "²": "$^2$", "÷": r"$\div$"}
+_FITTED = [  # a wide table shrinks to the line, if the document loads graphicx
+    r"\providecommand{\resizebox}[3]{#3}%",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+]
 
 
 def as_text(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -81,8 +87,19 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*|<>&$~]|(?<!\w)_|_(?!\w)|(?<=\])\(", r"\\\g<0>", " ".join(text.split()))
 
 
-def markdown(texts: pd.DataFrame) -> str:
-    rows = [map(markdown_text, row) for row in [texts.columns, *texts.to_numpy()]]
+def _cells(
+    texts: pd.DataFrame, escape: Callable[[str], str], bold: Cells, template: str
+) -> list[list[str]]:
+    """The header, then the rows."""
+    rows = [list(map(escape, row)) for row in [texts.columns, *texts.to_numpy()]]
+    for row, name in bold:
+        column = list(texts).index(name)
+        rows[row + 1][column] = template % rows[row + 1][column]
+    return rows
+
+
+def markdown(texts: pd.DataFrame, bold: Cells = ()) -> str:
+    rows = _cells(texts, markdown_text, bold, "**%s**")
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     return "".join([lines[0], "|---" * texts.shape[1] + "|\n", *lines[1:]])
 
@@ -91,12 +108,16 @@ def latex_text(text: str) -> str:
     return text.translate(str.maketrans(_LATEX))
 
 
-def latex(texts: pd.DataFrame, caption: str) -> str:
-    """A table environment that needs the booktabs package."""
-    header, *rows = (
-        " & ".join(map(latex_text, row)) + r" \\" for row in [texts.columns, *texts.to_numpy()]
-    )
-    columns = "l" + "r" * (texts.shape[1] - 1)
+def _latex_cell(text: str) -> str:
+    return re.sub(r"(?<![^ }])-(?=\d)", "$-$", latex_text(text))
+
+
+def latex(texts: pd.DataFrame, caption: str, bold: Cells = (), left: int = 1) -> str:
+    """A table environment that needs the booktabs package. `left` columns hold names."""
+    cells = _cells(texts, _latex_cell, bold, r"\textbf{%s}")
+    header, *rows = (" & ".join(row) + r" \\" for row in cells)
+    columns = "l" * left + "r" * (texts.shape[1] - left)
     opening = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(caption)}}}"]
     body = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    closing = [r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
+    return "\n".join([*opening, *_FITTED, *body, *closing])

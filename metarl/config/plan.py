@@ -1,7 +1,6 @@
 """A plan: a validated job, with the identity under which the store keeps its results."""
 
 import json
-import re
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
@@ -14,6 +13,7 @@ from metarl.config.build import Config, build_experiment
 from metarl.config.dependencies import Dependencies
 from metarl.config.keys import SECTIONS, choices, flatten, unknown_key
 from metarl.config.overrides import override_key
+from metarl.config.run_names import folder_name, short_key
 from metarl.config.schema import Options
 from metarl.config.seeds import expand_seeds
 from metarl.errors import UserError
@@ -83,8 +83,8 @@ class Plan:
             key = override_key(override)
             if "." in key and "=" in override and any(k.startswith(f"{key}.") for k in known):
                 value = override.partition("=")[2].strip("'\"[]{}").rpartition("/")[2]
-                words.append(f"{key.rpartition('.')[2]}={value}")
-        return re.sub(r"[^A-Za-z0-9_.=+-]+", "_", "-".join(words))[:100]
+                words.append(f"{short_key(key)}={value}")
+        return folder_name(words)
 
     def notices(self) -> list[str]:
         """What the user should know before the run, though it is no error."""

@@ -14,14 +14,17 @@ from metarl.errors import UserError, one_line
 from metarl.execution.interrupts import deferred_stops
 from metarl.execution.progress import REPORT_SECONDS, Report, announce
 from metarl.execution.runs import watched
+from metarl.store.partial import zipped_rows
 from metarl.store.rows import PHASES
 from metarl.store.run import Run
 from metarl.store.stage import checkpoints_of, stage_files, stage_of
 from metarl.store.unfinished import Checkpoint, Unfinished
 from metarl.store.writing import seed_files, write_seeds
+from metarl.trainer.so_far import results_so_far
 from metarl.trainer.training import Training
 
 Reporter = Callable[[Report], None]
+ROWS_SHARE = 0.02  # of the time, at most, goes on writing the rows so far
 
 
 class Shard(NamedTuple):
@@ -154,8 +157,8 @@ def _resumed(plan: Plan, store: Unfinished, saved: Checkpoint | None) -> Trainin
 def _advance(
     plan: Plan, store: Unfinished, training: Training, report: Reporter, done: Callable[[], bool]
 ) -> None:
-    interval = plan.options.checkpoint_seconds
-    report_due, checkpoint_due = 0.0, time.monotonic() + interval
+    interval, can_save = plan.options.checkpoint_seconds, True
+    report_due, rows_due, checkpoint_due = 0.0, 0.0, time.monotonic() + interval
     with deferred_stops() as stops:
         while not done():
             rows, now = training.advance(), time.monotonic()
@@ -167,10 +170,15 @@ def _advance(
                 report_due = now + REPORT_SECONDS
             if (stopping := bool(stops)) or now >= checkpoint_due:
                 try:
-                    store.save(training.seeds, training.fraction, training)
+                    if can_save:
+                        store.save(training.seeds, training.fraction, training)
                 except (pickle.PicklingError, TypeError, AttributeError, UserError) as error:
                     announce(f"{plan.name}: training without checkpoints: {one_line(error)}")
-                    interval = float("inf")
+                    can_save = False
+                if now >= rows_due:
+                    start, so_far = time.monotonic(), zipped_rows(results_so_far(training))
+                    store.save_rows(training.seeds, training.fraction, so_far)
+                    rows_due = start + (time.monotonic() - start) / ROWS_SHARE
                 checkpoint_due = time.monotonic() + interval
             if stopping:
                 return

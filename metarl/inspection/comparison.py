@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from metarl.analysis.intervals import (
     probability_of_improvement,
 )
 from metarl.errors import UserError
-from metarl.inspection.folders import select
+from metarl.inspection.folders import Selection, select
 from metarl.inspection.loading import metrics_of
 from metarl.inspection.settings import differing_envs, labels, telling_settings
 from metarl.store.run import Run
@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     score: Interval
     improvement: Interval | None  # None for the reference itself
     diverged: int
+    further: dict[str, Interval]  # the other metrics asked for, of those that the run has
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Comparison:
     reference: Entry
     other_metrics: list[str]
     warnings: list[str]
+    further: dict[str, bool | None]  # whether less is better; None if not so for all runs alike
 
     @property
     def direction(self) -> str:
@@ -51,9 +53,12 @@ class Comparison:
 
     @property
     def caption(self) -> str:
+        ways = {True: "lower is better", False: "higher is better", None: "not ranked"}
+        also = ", ".join(f"{name} ({ways[lower]})" for name, lower in self.further.items())
         return (
             f"Ranked by the interquartile mean of {self.metric} over seeds ({self.direction}), "
-            "with 95% intervals. P(improvement) is the chance that a seed does better "
+            f"with 95% intervals{also and f'; likewise {also}'}. "
+            "P(improvement) is the chance that a seed does better "
             f"than a seed of: {self.reference.label}."
         )
 
@@ -64,33 +69,62 @@ class Comparison:
         ]
         columns = ["rank", "label", self.metric, "P(improvement)", "seeds", "seeds diverged"]
         table = pd.DataFrame(rows, columns=columns)
+        for place, name in enumerate(self.further, start=3):
+            cells = [each.further.get(name) for each in self.entries]
+            table.insert(place, name, pd.Series(cells, dtype=object))
         return table if table["seeds diverged"].any() else table.drop(columns="seeds diverged")
+
+    def renamed(self, names: Mapping[Path, str]) -> "Comparison":
+        entries = [
+            each._replace(label=names.get(each.run.path, each.label)) for each in self.entries
+        ]
+        reference = next(each for each in entries if each.run == self.reference.run)
+        return replace(self, entries=entries, reference=reference)
+
+    def best(self) -> list[tuple[int, str]]:
+        """The row and column of each metric's best cells, among runs that kept enough seeds."""
+        table, cells = self.table(), []
+        for name, lower in ({self.metric: self.lower_wins} | self.further).items():
+            scores = {
+                row: cell.value
+                for row, (cell, each) in enumerate(zip(table[name], self.entries, strict=True))
+                if cell and cell.seeds >= (1 - TRIMMED_SHARE) * len(each.seeds)
+            }
+            if lower is not None and len(scores) > 1:
+                top = (min if lower else max)(scores.values())
+                cells += [(row, name) for row in scores if scores[row] == top]
+        return cells
+
+
+def baseline_in(folder: str | Path | None) -> Selection:
+    named = select([folder] if folder else [])
+    if len(named) > 1:
+        raise UserError(f"--baseline must be one run, but {folder} holds {len(named)}")
+    return named
 
 
 def compare(
-    folders: Sequence[str | Path],
-    metric: str | None,
-    baseline: str | Path | None = None,
+    chosen: Selection,
+    metrics: Sequence[str],
+    named: Selection,
     lower_wins: bool | None = None,
 ) -> list[Comparison]:
     """One comparison, or two if less of the metric is better for some runs and more for others.
 
-    The reference is `baseline`, or else the one run with no meta method, or else the best.
+    The first of the metrics ranks. The reference is the run that is `named`, or else the one run
+    with no meta method, or else the best.
     """
-    named = select([baseline] if baseline else [])
-    if len(named) > 1:
-        raise UserError(f"--baseline must be one run, but {baseline} holds {len(named)}")
-    chosen = named | select(folders)
     found = metrics_of({run: seeds for run, seeds in chosen.items() if seeds})
     known = list(dict.fromkeys(name for table in found.values() for name in table))
     if not found:
         raise UserError("these runs have no finished seed")
     few_shot = all(run.config["objective"] == "total_return" for run in found)
-    metric = metric or ("total_return" if few_shot else "final_return")
-    if metric not in known:
-        raise UserError(f"these runs have no metric {metric}; they have {', '.join(known)}")
+    metric, *further = dict.fromkeys(metrics or ["total_return" if few_shot else "final_return"])
+    for name in (metric, *further):
+        if name not in known:
+            raise UserError(f"these runs have no metric {name}; they have {', '.join(known)}")
     runs = [run for run in chosen if run in found and metric in found[run]]
-    if baseline and not named.keys() & runs:
+    if named and not named.keys() & runs:
         raise UserError(f"the baseline has no finished seed with {metric}")
 
     seeds = {run: found[run].index.tolist() for run in runs}
@@ -100,14 +134,14 @@ def compare(
     if len(unsaid) == len(runs) or named.keys() & unsaid:
         raise UserError(f"{metric} cannot be ranked: {advice}")
     absent = {
-        "with no finished seed": len(chosen) - len(found),
+        "with no finished seed to rank": len(chosen) - len(found),
         f"with no {metric}": len(found) - len(runs),
         f"where {advice}": len(unsaid),
     }
     notes = [f"Left out: {n} run{'s' * (n > 1)} {why}." for why, n in absent.items() if n]
     groups = {wins: {r: found[r] for r in runs if lower[r] is wins} for wins in (True, False)}
     return [
-        _ranked(group, metric, wins, next(iter(named), None), notes)
+        _ranked(group, metric, further, wins, next(iter(named), None), notes)
         for wins, group in groups.items()
         if group
     ]
@@ -116,6 +150,7 @@ def compare(
 def _ranked(
     found: Mapping[Run, pd.DataFrame],
     metric: str,
+    further: Sequence[str],
     lower_wins: bool,
     baseline: Run | None,
     notes: list[str],
@@ -137,10 +172,21 @@ def _ranked(
         chance = probability_of_improvement(sign * values[run], sign * values[reference])
         improvement = None if run == reference else chance
         seeds, diverged = found[run].index.tolist(), int(found[run]["diverged"].sum())
-        entries.append(Entry(run, seeds, label, scores[run], improvement, diverged))
+        more = {
+            name: interquartile_mean(found[run][name].dropna().to_numpy(float), name in SHARES)
+            for name in further
+            if name in found[run]
+        }
+        entries.append(Entry(run, seeds, label, scores[run], improvement, diverged, more))
     others = list(dict.fromkeys(name for run in runs for name in found[run] if name != metric))
     referred, warnings = entries[runs.index(reference)], [*notes, *_warnings(entries)]
-    return Comparison(metric, lower_wins, entries, settings, referred, others, warnings)
+    ways = {name: _shared_direction(name, entries) for name in further}
+    return Comparison(metric, lower_wins, entries, settings, referred, others, warnings, ways)
+
+
+def _shared_direction(metric: str, entries: Sequence[Entry]) -> bool | None:
+    ways = set(directions(metric, {entry.run: entry.seeds for entry in entries}).values())
+    return ways.pop() if len(ways) == 1 else None
 
 
 def _has_method(run: Run) -> bool:

@@ -1,10 +1,12 @@
 """The runs that a user's folders stand for, and where output about them goes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from metarl.errors import UserError
 from metarl.store.checksums import Damage, Damaged, tell
+from metarl.store.partial import Partial
 from metarl.store.run import LEFT_OUT, Run, all_runs, find_runs, is_run
 from metarl.store.sweeps import is_sweep, read_summary
 
@@ -29,6 +31,24 @@ def select(folders: Sequence[str | Path]) -> Selection:
                 raise
             tell([error.args[0]], "the sweep is left out")
     return {run: sorted(seeds) for run, seeds in chosen.items()}
+
+
+def unfinished(folders: Sequence[str | Path], chosen: Selection) -> Selection:
+    """The further seeds that have rows so far, given what `select` made of the same folders."""
+    places = [Path(name).expanduser() for name in folders]
+    whole = {run.path.resolve() for f in places if not is_sweep(f) for run in all_runs(f)}
+    listed = set()
+    for folder in filter(is_sweep, places):
+        with suppress(Damaged):  # `select` has named it
+            listed |= {(Path(row["run"]).name, row["seed"]) for row in read_summary(folder)}
+    found: Selection = {}
+    for run in (Partial(each.path) for each in chosen):
+        seeds = run.seeds()
+        if run.path not in whole:
+            seeds = [seed for seed in seeds if (run.path.name, str(seed)) in listed]
+        if seeds:
+            found[run] = seeds
+    return found
 
 
 def output_folder(run: Run, kind: str) -> Path:

@@ -1,6 +1,7 @@
 """Stored runs as DataFrames, with their settings as columns."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,23 +12,40 @@ from metarl.analysis.episodes import BYTES_AT_ONCE, seed_bytes
 from metarl.analysis.metrics import applicable, run_metrics, seed_metrics
 from metarl.config.optimum import is_foreign
 from metarl.errors import UserError
-from metarl.inspection.folders import Selection, select
+from metarl.inspection.folders import Selection, select, unfinished
 from metarl.inspection.settings import GROUPS, differing, settings_table
 from metarl.store.run import Run
 
 
 def load(
-    *folders: str | Path, metrics: bool = False, updates: bool = False, settings: Sequence[str] = ()
+    *folders: str | Path,
+    metrics: bool = False,
+    updates: bool = False,
+    settings: Sequence[str] = (),
+    partial: bool | None = None,
 ) -> pd.DataFrame:
     """The episodes of run, results or sweep folders. With `metrics`, a row for each seed instead;
     with `updates`, the rows of updates.csv.
 
     Each row also has `run` (the folder's name), `algo`, `env`, `meta`, every setting that differs
     among the runs, and any further `settings`, under keys such as `meta.tau`.
+
+    `partial` adds the rows so far of unfinished seeds, and a column `partial` that marks them. By
+    default they are given only if no seed has finished, so they never mix with others unasked.
     """
     if metrics and updates:
         raise UserError("load gives metrics or updates, not both; call it once for each")
-    chosen = {run: seeds for run, seeds in select(folders or ["results"]).items() if seeds}
+    if metrics and partial:
+        raise UserError("an unfinished seed has no metrics; load its rows, without metrics=True")
+    selected = select(folders := folders or ("results",))
+    chosen = {run: seeds for run, seeds in selected.items() if seeds}
+    so_far = {} if partial is False else unfinished(folders, selected)
+    if so_far and partial is None:
+        partial, count = not (chosen or metrics), sum(map(len, so_far.values()))
+        left_out = "left out; load(partial=True) gives their rows so far"
+        outcome = "these are their rows so far" if partial else left_out
+        print(f"Unfinished seeds ({count:,}): {outcome}.", file=sys.stderr)
+    chosen |= so_far if partial else {}
     if not chosen:
         raise UserError("these runs have no finished seed")
     table = settings_table(list(chosen))
@@ -36,6 +54,8 @@ def load(
         raise UserError(f"{key} is not a setting of these runs")
     table = table[list(dict.fromkeys([*GROUPS, *differing(table), *settings]))]
     table.insert(0, "run", [run.path.name for run in chosen])
+    if partial:
+        table.insert(1, "partial", [run in so_far for run in chosen])
     if metrics:
         found = metrics_of(chosen)
         parts = [found[run].reset_index() for run in chosen]

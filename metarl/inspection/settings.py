@@ -5,10 +5,12 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from metarl.config.keys import SECTIONS, choices, flatten
 from metarl.config.overrides import override_key
+from metarl.config.run_names import short_key
 from metarl.fingerprint import digest
 from metarl.store.run import Run
 
@@ -89,7 +91,7 @@ def _by_name(column: pd.Series, runs: Sequence[Run]) -> pd.Series:
 
 def labels(table: pd.DataFrame) -> list[str]:
     """Such as `td_error, tau=10`. A key keeps its dots only where its last part is ambiguous."""
-    ends = [".".join(key.split(".")[-2 if ".test_algo." in key else -1 :]) for key in table]
+    ends = list(map(short_key, table))
     names = [end if ends.count(end) == 1 else key for key, end in zip(table, ends, strict=True)]
     return [
         ", ".join(
@@ -100,6 +102,20 @@ def labels(table: pd.DataFrame) -> list[str]:
         or "defaults"
         for row in table.to_numpy()
     ]
+
+
+def legend_labels(runs: Sequence[Run]) -> list[str]:
+    """Shorter than a table's: without the keys that merely come with a method."""
+    table = telling_settings(runs)
+    typed = {override_key(each) for run in runs for each in run.provenance["overrides"]}
+    methods = pd.Series(labels(table[table.columns.intersection(GROUPS)]), table.index)
+    for key in table.columns.difference(GROUPS):
+        if not (key in typed and len(set(table[key]) - {None}) > 1):
+            varies = table[key].map(repr).groupby(methods).transform("nunique") > 1
+            table[key] = pd.Series(np.where(varies, table[key], None), dtype=object)
+    if "meta" in table and "algo" in table and "algo" not in typed and table["meta"].is_unique:
+        table = table.drop(columns="algo")
+    return labels(table)
 
 
 def swept_numbers(table: pd.DataFrame) -> list[str]:

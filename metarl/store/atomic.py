@@ -67,6 +67,15 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+def discard(path: Path) -> None:
+    """A folder loses its name first, so that no reader finds half of it."""
+    with suppress(FileNotFoundError):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path.rename(_draft(path, path.parent)))
+        else:
+            path.unlink()
+
+
 def _draft(path: Path, folder: Path) -> Path:
     return folder / f".draft-{uuid.uuid4().hex[:12]}-{path.name}"
 

@@ -126,6 +126,10 @@ class Run(SeedFolders):
     def diverged(self, seeds: Iterable[int]) -> list[int]:
         return [seed for seed in seeds if (self.seed_path(seed) / DIVERGED).exists()]
 
+    def size(self, seed: int) -> int:
+        """Of the seed's rows, in bytes."""
+        return (self.seed_path(seed) / EPISODES).stat().st_size
+
     def episodes(self, seeds: Sequence[int] | None = None) -> "pd.DataFrame":
         """The rows of these seeds, or of all that have finished."""
         seeds = self.seeds() if seeds is None else seeds
@@ -138,7 +142,7 @@ class Run(SeedFolders):
         import pandas as pd
 
         seeds = self.seeds() if seeds is None else seeds
-        seeds = [seed for seed in seeds if self._summed and UPDATES in self._sums(seed).digests]
+        seeds = [seed for seed in seeds if self._has(seed, UPDATES)]
         rows = self._rows(seeds, UPDATES, ()) if seeds else pd.DataFrame(columns=UPDATE_KEYS)
         return rows.astype({name: float for name in rows if name not in UPDATE_KEYS})
 
@@ -152,6 +156,9 @@ class Run(SeedFolders):
     @cached_property
     def _summed(self) -> bool:
         return (self.path / SUMS).exists()
+
+    def _has(self, seed: int, name: str) -> bool:
+        return self._summed and name in self._sums(seed).digests
 
     def _own_file(self, name: str) -> bytes:
         return Sums(self.path).read(name) if self._summed else as_written(read(self.path, name))

@@ -3,6 +3,7 @@
     lock             byte n is locked while some process trains seed n
     request-<id>     the seeds that a command set out to train
     checkpoint-<n>   a line of JSON that names some seeds, the first being n, then a signed pickle
+    rows-<n>         such a line, then a zip of each seed's CSV files so far
     failure-<n>      why some seeds failed
 
 Whoever writes or removes a checkpoint or a seed's draft holds the locks of its seeds.
@@ -26,10 +27,11 @@ from metarl.store.atomic import remove, whole_file
 from metarl.store.checksums import Damage, tell
 from metarl.store.run import SeedFolders
 
-_DRAFT = re.compile(r"\.draft-\w+-(?:seed_|checkpoint-)(\d+)")
+_DRAFT = re.compile(r"\.draft-\w+-(?:seed_|checkpoint-|rows-)(\d+)")
 _FIELDS: dict[str, dict[str, type]] = {
     "request": {},
     "checkpoint": {"fraction": float},
+    "rows": {"fraction": float},
     "failure": {"cause": str},
 }
 _MENDING = 2**32  # the byte of the lock after the last seed's
@@ -99,6 +101,16 @@ class Unfinished:
                     held.append(seed)
         return held
 
+    def busy(self) -> bool:
+        """Whether another process holds any seed."""
+        if (self.path / "lock").is_file():
+            with (self.path / "lock").open("rb", buffering=0) as file:
+                try:
+                    os.lockf(file.fileno(), os.F_TEST, 0)
+                except (BlockingIOError, PermissionError):
+                    return True
+        return False
+
     def request(self, seeds: Sequence[int]) -> None:
         """Note that the seeds are to be trained, which supersedes their failures."""
         self._write(f"request-{zlib.crc32(str(seeds).encode()):08x}", {"seeds": seeds})
@@ -114,13 +126,22 @@ class Unfinished:
 
     def save(self, seeds: Sequence[int], fraction: float, state: object) -> None:
         path = self.path / f"checkpoint-{seeds[0]}"
-        header = json.dumps({"seeds": seeds, "fraction": float(fraction)}).encode() + b"\n"
+        header = _header(seeds, fraction)
         with whole_file(path) as draft, draft.open("wb") as file:
             file.write(header)
             signed.dump(state, file, _context(path, header))
 
     def checkpoints(self) -> list[Checkpoint]:
         return [Checkpoint(path, **note) for path, note in self._notes("checkpoint")]
+
+    def save_rows(self, seeds: Sequence[int], fraction: float, rows: bytes) -> None:
+        with whole_file(self.path / f"rows-{seeds[0]}") as draft, draft.open("wb") as file:
+            file.writelines([_header(seeds, fraction), rows])
+
+    def rows_so_far(self) -> list[tuple[Path, list[int]]]:
+        """Each file and its seeds, the furthest first."""
+        notes = sorted(self._notes("rows"), key=lambda pair: -pair[1]["fraction"])
+        return [(path, note["seeds"]) for path, note in notes]
 
     def fail(self, seeds: Sequence[int], error: BaseException) -> None:
         note = {"seeds": seeds, "cause": one_line(error)}
@@ -165,6 +186,10 @@ class Unfinished:
 
     def _paths(self, *kinds: str) -> list[Path]:
         return [path for path in sorted(self.path.glob("*-*")) if _kind(path) in kinds]
+
+
+def _header(seeds: Sequence[int], fraction: float) -> bytes:
+    return json.dumps({"seeds": seeds, "fraction": float(fraction)}).encode() + b"\n"
 
 
 def _kind(path: Path) -> str:

@@ -50,7 +50,11 @@ def write_seeds(
 
 
 def seed_files(result: SeedResult) -> Files:
-    files = {EPISODES: _csv(result.episodes), WEIGHTS: npz(result.weights)}
+    return row_files(result) | {WEIGHTS: npz(result.weights)}
+
+
+def row_files(result: SeedResult) -> Files:
+    files = {EPISODES: _csv(result.episodes)}
     if result.updates:
         files[UPDATES] = _csv(result.updates)
     if result.episodes["diverged"].any():

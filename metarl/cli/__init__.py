@@ -7,7 +7,7 @@ from importlib import import_module
 
 from metarl.errors import INTERRUPTED, UserError, one_line
 
-SUBCOMMANDS = ("reproduce", "status", "compare", "play", "export", "dashboard")
+SUBCOMMANDS = ("reproduce", "status", "prune", "compare", "play", "export", "dashboard")
 
 
 def main() -> None:

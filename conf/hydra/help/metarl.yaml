@@ -8,6 +8,7 @@ template: |
     metarl -m [KEY=A,B...]      a sweep, with a summary.csv
     metarl reproduce [NAME...]  the papers' figures, tables and claims
     metarl status [DIR]         which runs are finished, partial or failed
+    metarl prune [DIR]          what can be removed to free space
     metarl compare DIR...       curves and a ranked table for any runs
     metarl play RUN             an animation of what a run learned
     metarl export RUN           a learned policy that loads without metarl

@@ -25,6 +25,7 @@ from metarl.execution.shard import Shard
 from metarl.store.run import find_runs
 from metarl.store.unfinished import Unfinished
 
+pytestmark = pytest.mark.filterwarnings("ignore:Deprecated API")  # SQLAlchemy's, about Optuna
 TRAPPED = ("-m", "--config-dir", TRAP, *MAZE, "meta=trap", "workers=2")
 
 
@@ -146,7 +147,6 @@ def test_ctrl_c_stops_a_sweep_and_its_workers(launcher, folder):
     assert not any(Unfinished(run).running([0]) for run in find_runs("results"))
 
 
-@pytest.mark.filterwarnings("ignore:Deprecated API features")  # SQLAlchemy's, about Optuna
 def test_the_example_search_finds_the_best_trial_and_carries_on_from_its_storage(command, folder):
     search = ("-m", "+search=maze", "trainer.episodes=20", "seed=0,1", "workers=1")
     search += ("hydra.sweeper.study_name=maze", "hydra.sweeper.storage=sqlite:///study.db")

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 import pytest
@@ -38,8 +39,8 @@ def server(folder, monkeypatch):
     monkeypatch.setenv("WANDB_CONFIG_DIR", str(folder / "settings"))
     monkeypatch.setenv("WANDB_CACHE_DIR", str(folder / "cache"))
     monkeypatch.setenv("NETRC", str(folder / "netrc"))
-    monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.1")
-    monkeypatch.setenv("WANDB__FILE_STREAM_RETRY_WAIT_MIN_SECONDS", "0.1")
+    monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "1")  # a fraction is ignored
+    monkeypatch.setenv("WANDB__FILE_STREAM_RETRY_WAIT_MIN_SECONDS", "1")
     client.warn.cache_clear()
     yield server
     tracking.wait(hurry=True)
@@ -130,11 +131,12 @@ def test_another_server_or_entity_gets_the_stored_results_too(server, monkeypatc
     job, other = logged(*MAZE, ONLINE), WandbServer()
     monkeypatch.setenv("WANDB_BASE_URL", other.url)
     monkeypatch.setenv("WANDB_NAME", "mine")
-    logged(*MAZE, ONLINE)
+    monkeypatch.setenv("WANDB_JOB_TYPE", "ablation")
+    logged(*MAZE, "wandb.mode=run")
     other.stop()
     [run] = other.runs.values()
     assert_mirrors(run, job)
-    assert run.about["displayName"] == "mine"
+    assert (run.about["displayName"], run.about["jobType"]) == ("mine", "ablation")
     monkeypatch.setenv("WANDB_BASE_URL", server.url)
     monkeypatch.setenv("WANDB_ENTITY", "team")
     logged(*MAZE, ONLINE)
@@ -212,25 +214,40 @@ def test_each_job_of_a_batch_has_a_run_and_a_failed_one_says_why(server):
     assert (runs[30].exit_code, runs[30].summary["error"]) == (1, "No space left on device")
 
 
-@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
-def test_progress_streams_through_an_outage_and_an_interrupted_run_is_closed(server, end):
-    with subprocess.Popen([sys.executable, "-m", "metarl", *LONG, ONLINE]) as command:
+@contextmanager
+def long_job(server, end, *overrides):
+    """Gives its run once two rows have come, and then ends it, which must close the run."""
+    with subprocess.Popen([sys.executable, "-m", "metarl", *LONG, ONLINE, *overrides]) as command:
         try:
             until(lambda: any(len(run.lines) > 1 for run in list(server.runs.values())))
             [run] = server.runs.values()
-            if end == signal.SIGINT:  # an outage takes half a minute, so there is only one
-                server.state, asked = "down", len(server.requests)
-                until(lambda: len(server.requests) > asked + 1)
-                server.state, rows = "up", len(run.lines)
-                until(lambda: len(run.lines) > rows + 1)
+            yield run
             assert command.poll() is None
         finally:
             command.send_signal(end)
     until(lambda: run.exit_code == 255)
+
+
+def test_progress_streams_through_an_outage_and_ctrl_c_closes_the_run(server):
+    with long_job(server, signal.SIGINT) as run:
+        server.state, asked = "down", len(server.requests)
+        until(lambda: len(server.requests) > asked + 1)
+        server.state, rows = "up", len(run.lines)
+        until(lambda: len(run.lines) > rows + 1)
     first, second, *_ = run.history
     assert 0 < first["progress/fraction"] < second["progress/fraction"] < 1
     assert "progress/learn_return" in second
     assert sorted(run.lines) == list(range(len(run.lines)))  # the outage left no gap
+
+
+def test_curves_arrive_while_a_job_trains_and_a_killed_jobs_run_is_closed(server):
+    with long_job(server, signal.SIGKILL, "seed=0,1", "checkpoint_seconds=0.2") as run:
+        until(lambda: any("live_learn/steps" in row for row in run.history))
+    point = next(row for row in run.history if "live_learn/steps" in row)
+    short = f"trainer.episodes={point['episode']}"
+    seeds = f"seed=range({point['live_seed_count']})"  # so long a job trains few at a time
+    steps = metarl.run(*LONG, short, seeds, "wandb.mode=disabled").episodes()["steps"]
+    assert point["live_learn/steps"] == pytest.approx(steps.mean())
 
 
 @pytest.mark.parametrize("key", [None, "short"])

@@ -85,6 +85,21 @@ def test_the_open_columns_of_updates_are_logged_against_env_steps(folder):
     ]
 
 
+def test_live_curves_send_each_stretch_once(folder):
+    rows, reached = [("meta_train", 1, 0, 1), ("meta_train", 2, 0, 2), ("learn", 1, 1, 5)], {}
+    sent = []
+    for name, count in {"early": 1, "unchanged": 1, "late": 3}.items():
+        (folder / name).mkdir()
+        sent.append(curves.live_history(stored(folder / name, [rows[:count]]), [0], reached))
+    assert {row.pop("live_seed_count") for each in sent for row in each["rows"]} == {1}
+    assert [each["rows"] for each in sent] == [
+        [{"episode": 1, "live_meta_train/return": 1}],
+        [],
+        [{"episode": 1, "live_learn/return": 5}, {"episode": 2, "live_meta_train/return": 2}],
+    ]
+    assert sent[-1]["axes"] == {"live_learn": "episode", "live_meta_train": "episode"}
+
+
 def test_the_summary_counts_diverged_seeds_and_averages_the_others():
     metrics = pd.DataFrame({"final_return": [1, 3, np.nan, np.nan], "diverged": [0, 0, 1, 1]})
     assert curves.summary(metrics) == {

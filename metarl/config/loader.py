@@ -129,7 +129,7 @@ class Loader(ConfigLoaderImpl):
         with open_dict(config):
             written = config.pop(_WRITTEN_SEED, None)
             if written is not None and "seed" not in map(override_key, overrides):
-                names, numbers = seed_entries(*OmegaConf.to_container(written))
+                names, numbers = seed_entries(str(OmegaConf.to_container(written)))
                 config.seed = self._load("config", [f"seed=[{','.join(names)}]"], RunMode.RUN).seed
                 config.seed.written = numbers
         return config
@@ -140,7 +140,7 @@ class Loader(ConfigLoaderImpl):
         if isinstance(loaded.config, DictConfig) and "seed" in loaded.config.keys():  # noqa: SIM118
             keys: Any = OmegaConf.to_container(loaded.config)
             if not isinstance(keys["seed"], dict | None):
-                keys[_WRITTEN_SEED] = [str(keys.pop("seed"))]
+                keys[_WRITTEN_SEED] = [keys.pop("seed")]  # in a list, it can be read unresolved
                 return replace(loaded, config=OmegaConf.create(keys))
         return loaded
 

@@ -41,7 +41,7 @@ class TrainerKeys(NamedTuple):
 
 
 class WandbKeys(NamedTuple):
-    mode: Literal["online", "offline", "disabled", "dryrun"]
+    mode: Literal["online", "offline", "disabled", "dryrun", "run"]
     project: str
     entity: str | None
 

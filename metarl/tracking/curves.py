@@ -36,6 +36,23 @@ def history(run: Run, seeds: Sequence[int]) -> dict[str, Any]:
     return {"axes": axes, "rows": rows}
 
 
+def live_history(run: Run, seeds: Sequence[int], reached: dict[str, float]) -> dict[str, Any]:
+    """The points of unfinished seeds beyond the x that each curve has `reached`, which is updated.
+
+    They have names of their own, since wandb cannot replace a point when all seeds have come in.
+    """
+    whole, rows, count = history(run, seeds), [], len(seeds) - len(run.diverged(seeds))
+    for row in whole["rows"]:
+        new: dict[str, float] = {}
+        for key, value in row.items():
+            if (x := whole["axes"].get(key.partition("/")[0])) and row[x] > reached.get(key, -1):
+                reached[key] = row[x]
+                new |= {x: row[x], f"live_{key}": value}
+        if new:
+            rows.append(new | {"live_seed_count": count})
+    return {"axes": {f"live_{name}": x for name, x in whole["axes"].items()}, "rows": rows}
+
+
 def summary(metrics: pd.DataFrame) -> dict[str, float]:
     """Each metric's mean under its own name. `diverged` is a count of seeds."""
     values = {"seed_count": len(metrics), "diverged": float(metrics["diverged"].sum())}

@@ -17,11 +17,13 @@ from metarl.config.schema import Options
 from metarl.errors import UserError, one_line
 from metarl.execution.jobs import Job
 from metarl.execution.progress import Progress
+from metarl.store.partial import Partial
 from metarl.tracking.client import client_for, harmless, wait
 from metarl.tracking.uploads import WandbRun, wandb_folder
 
 FRACTION, FIGURES, CLAIMS = "progress/fraction", "figures", "claims"
 PROGRESS_SECONDS = 1.0
+CURVES_SHARE = 0.02  # of a core, at most, goes on each job's live curves
 _trials_taken: set[str] = set()
 
 
@@ -32,6 +34,7 @@ class Mirror:
         self._jobs, self._job_type, self._group = jobs, job_type, group
         self._runs: dict[int, WandbRun] = {}  # those not yet finished
         self._shown: dict[int, tuple[float, float]] = {}  # when, and at what fraction
+        self._curves: dict[int, tuple[float, dict[str, float]]] = {}  # when due, and how far sent
         seen = set()
         for index, job in enumerate(jobs):
             if (options := _options(job.plan)).wandb.mode != "disabled":
@@ -73,8 +76,26 @@ class Mirror:
             row = {FRACTION: float(progress.fraction), "progress/episode": progress.episode}
             row[f"progress/{progress.phase}_return"] = float(progress.mean_return)
             self._start(index).send(rows=[row])
+            if self._runs[index].online:
+                self._stream(index, now)
         elif all(job.run.seed_path(seed).exists() for seed in reversed(job.plan.seeds)):
             self._finish(index)  # without waiting for the other jobs
+
+    def _stream(self, index: int, now: float) -> None:
+        """The rows so far reach the store with the checkpoints, wherever the seeds train."""
+        job, interval = self._jobs[index], self._jobs[index].plan.options.checkpoint_seconds
+        due, reached = self._curves.setdefault(index, (now + interval, {}))
+        if now < due:
+            return
+        from metarl.tracking.curves import live_history  # pandas is slow to import
+
+        started, run = time.thread_time(), Partial(job.run.path)
+        try:
+            if seeds := sorted(set(run.seeds()).intersection(job.plan.seeds)):
+                self._runs[index].send(**live_history(run, seeds, reached))
+        finally:
+            rest = max(interval / 4, (time.thread_time() - started) / CURVES_SHARE)
+            self._curves[index] = now + rest, reached
 
     def _finish(self, index: int) -> None:
         from metarl.tracking.curves import history, summary  # pandas is slow to import
@@ -99,7 +120,7 @@ class Mirror:
                 list(names.values()),
                 self._group or "-".join(names.values()),
                 name=os.environ.get("WANDB_NAME") or job.plan.name,
-                job_type=self._job_type,
+                job_type=os.environ.get("WANDB_JOB_TYPE") or self._job_type,
                 config=flatten(job.plan.settings | facts),
                 **trial,
             )
@@ -148,9 +169,9 @@ def _trial() -> dict[str, Any]:
 
 
 def _options(plan: Plan) -> Options:
-    """`dryrun` is wandb's old name for offline. An agent's trial is online by default."""
+    """wandb still takes its old names for the modes. An agent's trial is online by default."""
     keys = plan.options.wandb
     chosen = "WANDB_MODE" in os.environ or "wandb.mode" in map(override_key, plan.overrides)
-    mode = "offline" if keys.mode == "dryrun" else keys.mode
+    mode: Any = {"dryrun": "offline", "run": "online"}.get(keys.mode, keys.mode)
     mode = "online" if mode == "offline" and not chosen and _trial() else mode
     return plan.options._replace(wandb=keys._replace(mode=mode))

@@ -28,12 +28,13 @@ class WandbRun:
         self.folder, self._keys, self.started = wandb_folder(options), options.wandb, False
         self._digest = digest(json.dumps([self._keys.project, self._keys.entity, *contents]))[:24]
         self.name = f"{self._keys.mode}-{self._digest}"
+        self.online = self._keys.mode == "online"
 
     def is_logged(self) -> bool:
         """Whether logging would add nothing. A file on disk is enough for offline."""
         if (client := running_client(self.folder)) and client.awaits(self.name):
             return True
-        if self._keys.mode == "offline":
+        if not self.online:
             return any(self.folder.glob(f"receipts/{self._digest}-*"))
         entry = self._entry(client_for(self.folder).account.get("server"))
         return bool((mark := self._sync_mark(entry)) and mark.exists())

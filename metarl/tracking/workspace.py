@@ -39,9 +39,7 @@ def papers_workspace(entity: str, project: str, papers: Sequence[Any]) -> worksp
     sections["Progress"] = [
         panels.LinePlot(title="Share of the job done", x="RelativeTime(Process)", y=[FRACTION]),
         panels.LinePlot(
-            title="Latest return",
-            x=FRACTION,
-            y=["progress/meta_train_return", "progress/learn_return"],
+            title="Return so far", x="episode", y=["live_meta_train/return", "live_learn/return"]
         ),
     ]
     return workspaces.Workspace(

@@ -8,6 +8,7 @@ defaults:
   - seed: single
   - optional pairing: ${algo}_${env}
   - optional pairing/shared: ${kind}_${env}
+  - optional pairing/learner: ${method}_${algo}
   - optional pairing@_global_: ${method}_${env}
   - override hydra/help: metarl
   - override hydra/job_logging: none

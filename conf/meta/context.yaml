@@ -1,14 +1,30 @@
 # @package _global_
+# One set of defaults for all families. Each learner's own are in pairing/learner/.
 defaults:
+  - override /algo: sac  # for discrete actions, ppo or dqn takes its place
   - override /method: context
 
 meta:
   initialiser:
     context: metarl.meta.context.Context
-  tasks: 40              # with episodes_per_task, Reptile's budget
-  episodes_per_task: 10
-  averaged_share: 0.3    # the weights are averaged over this share of the episodes; 0 takes the last
-  latents: 4             # numbers that describe a task; spare ones shrink to nothing
+  steps: 400000            # that meta-training may spend, warm-up included
+  episodes_per_task: null  # or instead: the warm-up, and so many episodes on each of the tasks
+  trial_episodes: 2        # in training, evidence lasts for so many episodes; null follows the test
+  tasks: 100
+
+  # With a replay
+  averaged_share: 0.2      # the weights are averaged over this share of the steps; 0 takes the last
+  latents: 8               # numbers that describe a task; spare ones shrink to nothing
   model_hidden: [64, 64]
-  model_share: 0.1       # this share of the episodes is given up, and its updates fit the task model
-  memory: 1000           # steps over which evidence fades
+  reward_model: true       # a network of its own predicts the reward, and sees the next state
+  particles: true          # also weigh the training tasks, for posteriors that are not Gaussian
+  model_share: 0.1         # the task model's updates, as a share of the learner's
+  refits: [0.1, 0.3, 0.6]  # after these shares of its steps, the task model is fitted again
+  straying: 0.05           # until the last refit, a step's chance of starting a held random action
+  memory: 1000             # steps over which evidence fades
+  frozen_steps: 1000       # on a test task, before the learner makes any update or adds any noise
+
+  # With PPO, on few states and actions
+  task_batch: 64           # tasks to an update
+  horizon: 10              # steps that it plans ahead
+  correlated: true         # one pair's reward may tell of another's

@@ -32,8 +32,7 @@ def build_experiment(config: Config, device: str) -> tuple[Experiment, Config]:
     if isinstance(config["meta"].get("checkpoints"), int):
         config["meta"]["checkpoints"] = [config["meta"]["checkpoints"]]
     meta = builder.make(MetaKeys, "meta")
-    if config["meta"].get("episodes_per_task", 0) is None:
-        config["meta"]["episodes_per_task"] = _trial_episodes(trainer, env)
+    _fill_trial_episodes(config["meta"], _trial_episodes(trainer, env))
     initialiser = builder.method("initialiser", meta.initialiser)
     controller = builder.method("controller", meta.controller)
     if env_keys.optimum:
@@ -82,6 +81,7 @@ def check_learner(config: Config) -> None:
     """That the methods take the learner, and it the env. No task is drawn and no step taken."""
     builder = _Builder(config | {"trainer": {}})
     learner, env, meta = builder.target("algo"), builder.target("env"), config["meta"]
+    _fill_trial_episodes(meta, 1)
     controller = builder.method("controller", meta["controller"])
     steering: Any = Fixed() if controller is None else controller
     setup = Setup(learner, env, steering, RewardTransform(1.0, 0.0), "cpu", False)
@@ -140,6 +140,12 @@ class _Builder:
         for section in SECTIONS:
             for name in self.config[section].keys() - self.settings[section].keys():
                 raise unknown_key(f"{section}.{name}", self.config)
+
+
+def _fill_trial_episodes(meta: Config, episodes: int) -> None:
+    key = "trial_episodes" if "trial_episodes" in meta else "episodes_per_task"
+    if meta.get(key, 0) is None:
+        meta[key] = episodes
 
 
 def _trial_episodes(trainer: TrainerKeys, env: Env) -> int:

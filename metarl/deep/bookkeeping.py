@@ -112,9 +112,10 @@ def prepare(
             if mode == LEARNING:
                 controller.before_step(control, rng)
             decoder.draw_noise(actors.noise[member, env], rng)
-        members.steering[member, 0, 0] = control.alpha * members.learning_rate
+        plasticity = slots.plasticity[member]
+        members.steering[member, 0, 0] = plasticity * control.alpha * members.learning_rate
         members.steering[member, 0, 1] = control.gamma
-        members.steering[member, 0, 2] = min(control.temperature, 1e6)
+        members.steering[member, 0, 2] = plasticity * min(control.temperature, 1e6)
 
 
 @kernel
@@ -131,13 +132,13 @@ def remember(
     """Store the transitions. Returns whether any member is due an update."""
     observations, outputs, any_due = slots.observation.shape[2], slots.action.shape[2], False
     for member in range(len(actors.keys)):
-        control = members.controls[member]
+        control, plasticity = members.controls[member], slots.plasticity[member]
         for env in range(slots.state.shape[1]):
             if not slots.stepped[member, env]:
                 continue
-            actors.sums[member, env, 0] += control.alpha
+            actors.sums[member, env, 0] += plasticity * control.alpha
             actors.sums[member, env, 1] += control.gamma
-            actors.sums[member, env, 2] += control.temperature
+            actors.sums[member, env, 2] += plasticity * control.temperature
             if mode == FROZEN:
                 continue
             row = actors.transitions[member, env]
@@ -153,7 +154,7 @@ def remember(
             for index in range(len(row)):
                 buffer.rows[member, place, index] = row[index]
             buffer.stored[member] += 1
-            members.fresh[member] += mode == LEARNING
+            members.fresh[member] += mode == LEARNING and plasticity > 0
             controller.on_reward(control, np.float64(reward))
             if normaliser.enabled:
                 taught = controller.teach(control, np.float64(reward), terminated)

@@ -41,9 +41,10 @@ class FrozenPopulation(AgentPopulation):
             AgentPopulation.footprint(setup, steps),
             _state_size(with_spaces(setup).learner),
         )
+        added = setup.augmentation.state_size if setup.augmentation else 0
         return whole._replace(
             parameter_bytes=4 * size,
-            state_bytes=32 * size * (1 + setup.env.evaluation_starts),
+            state_bytes=(32 * size + 4 * added) * (1 + setup.env.evaluation_starts),
             best_size=1024,
             episode_seconds=whole.episode_seconds / 5,
             shares_weights=True,
@@ -85,6 +86,9 @@ class FrozenPopulation(AgentPopulation):
     def _new_network(self, architecture: Architecture) -> Network:
         _, *state = Network.zeros(architecture, 1, self.setup.device)
         return Network(architecture, *(each.expand(self.size, -1) for each in state))
+
+    def _new_tensor(self, size: int) -> torch.Tensor:
+        return torch.zeros((1, size), device=self.setup.device).expand(self.size, -1)
 
     def _weights(self) -> list[torch.Tensor]:
         return [each[:1] for each in super()._weights()]

@@ -11,7 +11,7 @@ from metarl.deep.agent import Agent, BatchSize, Width
 from metarl.deep.data import Batch, Steering, Timestep
 from metarl.deep.experience import Replay
 from metarl.deep.networks import Network, Networks
-from metarl.errors import UserError
+from metarl.errors import WrongLearner
 from metarl.ranges import Count, CountOrZero, Fraction
 
 __all__ = ["Batch", "DeepLearner", "Networks", "Steering", "Width", "fit_critics"]
@@ -65,7 +65,7 @@ class DeepLearner(Agent):
 
     def check(self) -> None:
         if self.spaces.choices:
-            raise UserError(
+            raise WrongLearner(
                 f"{type(self).__name__} needs Box actions, and this env's are discrete; "
                 "use algo=ppo or algo=dqn, or for finite observations algo=q_learning"
             )

@@ -77,14 +77,14 @@ class AgentPopulation:
         require_device(setup.device)
         self._pristine = setup.controller
         self.setup, self.size = (setup := with_own_arrays(with_spaces(setup))), members
-        agent, env, device = setup.learner, setup.env, setup.device
+        agent, env = setup.learner, setup.env
         self.experience = experience = agent.experience
         self.nets = {
             name: self._new_network(Architecture(sizes, agent.activation, agent.layer_norm))
             for name, sizes in _network_sizes(setup).items()
         }
         added = setup.augmentation.parameter_sizes if setup.augmentation else ()
-        self.added = [torch.zeros((members, size), device=device) for size in added]
+        self.added = [self._new_tensor(size) for size in added]
         real = np.zeros(agent.spaces.observations, bool)
         own = real_features(env.observation_space)
         real[: len(own)] = own
@@ -122,6 +122,8 @@ class AgentPopulation:
         others += count_statistics(agent)
         buffer = experience.capacity(steps, max_steps) * columns_of(agent).width
         buffer += experience.capacity(steps, max_steps) * agent.working_size
+        if setup.augmentation:
+            buffer += setup.augmentation.state_size * (experience.envs + setup.env.evaluation_starts)
         seconds = 2e-5 / experience.envs + 1.5e-10 * weights * experience.samples_per_step
         return Footprint(
             parameter_bytes=4 * (2 * weights + others),
@@ -235,6 +237,9 @@ class AgentPopulation:
 
     def _new_network(self, architecture: Architecture) -> Network:
         return Network.zeros(architecture, self.size, self.setup.device)
+
+    def _new_tensor(self, size: int) -> Tensor:
+        return torch.zeros((self.size, size), device=self.setup.device)
 
     def _enter(self, collector: Collector, evaluating: bool) -> World:
         envs = collector.envs.slots.state.size // len(self._tasks)

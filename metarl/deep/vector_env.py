@@ -37,6 +37,7 @@ class Slots(NamedTuple):
     success: np.ndarray
     streams: np.ndarray
     budget: np.ndarray  # [members]: the steps left to all of a member's slots
+    plasticity: np.ndarray  # [members]: scales α and T; at 0 there is no update
 
 
 class VectorEnv:
@@ -59,6 +60,7 @@ class VectorEnv:
             success=np.zeros(shape),
             streams=np.zeros(shape, STREAM),
             budget=np.zeros(members, np.int64),
+            plasticity=np.ones(members),
         )
 
     def enter(self, world: World, tasks: Sequence[Task]) -> None:

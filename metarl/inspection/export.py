@@ -26,10 +26,10 @@ LOADER, ABOUT = "policy.py", "about.json"
 
 
 def export(stored: StoredSeed, agent: Agent, folder: Path) -> None:
-    if stored.setup.augmentation:
+    if stored.setup.augmentation and not stored.setup.augmentation.parameter_sizes:
         raise UserError(
-            "this run's method gives the policy inputs beyond the observation, so it cannot be "
-            "exported; metarl play shows it, and meta=saved starts new runs from it"
+            "this run's policy is told its task, so it cannot be exported; metarl play shows it, "
+            "and meta=saved starts new runs from it"
         )
     stored.require_fresh_env(agent, rewards=False)
     if (folder / LOADER).exists() and not (folder / ABOUT).exists():
@@ -112,8 +112,11 @@ def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
             "last_reward": float(slots.signals[0, 0, 0]),
             "reward_scale": stored.setup.transform.scale,
         }
+        belief, saved["belief"] = _trace_belief(population)
         torch.save(saved, folder / "policy.pt")
-        _write_loader("networks", stored.setup, folder, _method(torch.fx.symbolic_trace(greedy)))
+        head = "def greedy(self, nets, memory, seen, action, reward, first):"
+        method = _method(torch.fx.symbolic_trace(greedy), head)
+        _write_loader("networks", stored.setup, folder, greedy=method, belief=belief)
         policy = runpy.run_path(str(folder / LOADER))["Policy"]()
         found = [policy.act(memories[1], seen, last[..., :actions], *signals) for _ in range(2)]
         torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
@@ -124,18 +127,39 @@ def _write_networks(stored: StoredSeed, agent: Agent, folder: Path) -> None:
         ) from None
 
 
-def _method(traced: Any) -> str:
-    lines = [
-        line.partition(";  ")[0] for line in traced.code.strip().splitlines()
-    ]  # fx frees names
-    lines[0] = "def greedy(self, nets, memory, seen, action, reward, first):"
-    return textwrap.indent("\n".join(lines).replace(".__call__(", "(").rstrip(), "    ")
+def _trace_belief(population: Any) -> tuple[str, Any]:
+    """The source of the loader's `Belief`, and the tensors that it starts from."""
+    if not (belief := population.setup.augmentation):
+        return "Belief = None\n", None
+    import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    from metarl.meta.context.wrapper import Transition
+
+    parameters, spaces = [each.clone() for each in population.added], population.setup.learner.spaces
+    step = Transition.zeros(1, 1, spaces.observations - belief.inputs, spaces.actions)
+    first, last = len(parameters), -len(step)
+
+    def observe(*tensors: Any) -> Any:
+        return belief.observe(tensors[:first], tensors[first:last], Transition(*tensors[last:]))
+
+    traced = make_fx(observe)(*parameters, *belief.blank(parameters, 1), *map(torch.tensor, step))
+    inputs = ", ".join(node.name for node in traced.graph.find_nodes(op="placeholder"))
+    source = _template("belief").substitute(observe=_method(traced, f"def observe(self, {inputs}):"))
+    return source, (parameters, list(belief.blank(parameters, 1)))
 
 
-def _write_loader(kind: str, setup: Setup, folder: Path, greedy: str = "") -> None:
-    def template(name: str) -> Template:
-        return Template((LOADERS / f"{name}.py.txt").read_text(encoding="utf-8"))
+def _method(traced: Any, head: str) -> str:
+    """Without the statements by which fx frees its names."""
+    body = [line.partition(";  ")[0] for line in traced.code.strip().splitlines()[1:]]
+    return textwrap.indent("\n".join([head, *body]).replace(".__call__(", "(").rstrip(), "    ")
 
+
+def _template(name: str) -> Template:
+    return Template((LOADERS / f"{name}.py.txt").read_text(encoding="utf-8"))
+
+
+def _write_loader(kind: str, setup: Setup, folder: Path, **code: str) -> None:
     seen, acted = setup.env.observation_space, setup.env.action_space
     (seen_from, seen_counts), (acted_from, acted_counts) = (
         axes_of(space) if kind == "table" else (0, category_counts(space))
@@ -151,8 +175,8 @@ def _write_loader(kind: str, setup: Setup, folder: Path, greedy: str = "") -> No
         "action_type": str(acted.dtype),
         "bounds": [x.tolist() for x in action_bounds(acted)] if isinstance(acted, Box) else None,
     }
-    spaces = template("spaces").substitute({name: repr(value) for name, value in values.items()})
-    loader = template(kind).substitute(spaces=spaces, greedy=greedy)
+    spaces = _template("spaces").substitute({name: repr(value) for name, value in values.items()})
+    loader = _template(kind).substitute(code, spaces=spaces)
     (folder / LOADER).write_text(loader, encoding="utf-8")
 
 

@@ -13,6 +13,8 @@ from metarl.tabular.policy import greedy_action
 from metarl.tabular.population import TabularPopulation, count_actions, table_shape
 from metarl.trainer.phase import evaluation_keys
 
+MOST_REHEARSALS = 10  # episodes
+
 
 class Rollout:
     """Iterating plays `agents[index]`, and yields the return so far at the start and each step.
@@ -31,13 +33,13 @@ class Rollout:
             self.world: World = env.world(slots, changed, evaluating=True)
             return
         population: Any = stored.setup.learner.population(stored.setup, len(agents), 1)
-        population.restart(parameters := np.stack([agents[index].parameters] * len(agents)))
+        population.restart(np.stack([agents[index].parameters] * len(agents)))
         population.assign(tasks, changed)
         if stored.setup.augmentation and agents[index].stage != "initial":
-            # What it had inferred about the task is not stored, so it takes its random steps again.
-            steps = np.full(len(agents), stored.experiment.test_warmup_steps)
-            population.warm_up(derive(self._keys, UNLIMITED), steps)
-            population.load(parameters)  # those steps moved the running statistics
+            # What it had inferred about the task is not stored, so it plays on it again.
+            one, keys = np.ones(len(agents), np.int64), derive(self._keys, UNLIMITED)
+            for episode in range(min(stored.experiment.test_episodes, MOST_REHEARSALS)):
+                population.trial(Quota(keys, episode * one, one, UNLIMITED * one))
         self._collector = population.evaluator()
         self.world = self._collector.envs.world
 

@@ -24,6 +24,10 @@ class TrueParameters(NamedTuple):
     def inputs(self) -> int:
         return sum(len(each.features(each.middle())) for each in self.distributions.values())
 
+    @property
+    def state_size(self) -> int:
+        return 0
+
     def initial_parameters(self, key: int) -> np.ndarray:
         return np.zeros(0)
 

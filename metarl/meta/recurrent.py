@@ -20,6 +20,7 @@ from metarl.deep.population import AgentPopulation
 from metarl.errors import UserError
 from metarl.meta.budget import batch_lessons
 from metarl.meta.fixed import Fixed
+from metarl.meta.trial_agent import IDLE_KEYS, TrialAgent
 from metarl.protocols import Lesson, Parameters, Population, Setup, TaskBatch
 from metarl.ranges import Count, CountOrZero, NonNegative
 
@@ -37,10 +38,7 @@ class Recurrent:
     max_steps: int = field(default=0, init=False)
 
     agent_class: ClassVar[type["RecurrentAgent"]]
-    idle_keys: ClassVar = (
-        *("algo.envs", "algo.rollout_steps"),
-        *(f"trainer.test_algo.{each.name}" for each in fields(PPO) if each.name != "temperature"),
-    )
+    idle_keys: ClassVar = IDLE_KEYS
 
     def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
         name = type(self).__name__.lower()
@@ -50,12 +48,12 @@ class Recurrent:
             raise UserError(
                 f"meta={name} makes no updates on a test task for a controller to steer"
             )
-        if self.task_batch % setup.learner.minibatches:
-            raise UserError(
-                "a minibatch has whole tasks: algo.minibatches must divide meta.task_batch"
-            )
         self.max_steps = setup.env.max_steps
         return setup
+
+    @property
+    def trial_episodes(self) -> int:
+        return self.episodes_per_task
 
     def notices(self, test_episodes: int) -> list[str]:
         notice = (
@@ -65,8 +63,7 @@ class Recurrent:
         return [notice] * (test_episodes > self.episodes_per_task)
 
     def agent(self, learner: PPO, testing: bool) -> "RecurrentAgent":
-        settings = {each.name: getattr(learner, each.name) for each in fields(PPO) if each.init}
-        return self.agent_class(**settings, method=self, testing=testing)
+        return self.agent_class.of(learner, self, testing)
 
     def lessons(self) -> list[Lesson]:
         batch = TaskBatch(self.task_batch, self.episodes_per_task)
@@ -79,39 +76,8 @@ class Recurrent:
 
 
 @dataclass(frozen=True)
-class RecurrentAgent(PPO):
+class RecurrentAgent(TrialAgent):
     """A subclass has `decide`, which gives the policy and the value from the GRU's state."""
-
-    method: Any
-    testing: bool
-
-    reward_offset: ClassVar = 0.0  # they are only inputs: `Trials` uses the raw ones
-    return_discount: ClassVar = 0.0
-
-    def __post_init__(self) -> None:
-        """PPO's limits on its rollouts do not apply."""
-
-    @property
-    def population(self) -> type[AgentPopulation]:  # type: ignore[override]
-        return FrozenPopulation if self.testing else AgentPopulation
-
-    @property
-    def experience(self) -> Any:
-        if self.testing:
-            return Frozen()
-        return Trials(
-            self.method.task_batch,
-            self.epochs,
-            episodes=self.method.episodes_per_task,
-            minibatches=self.minibatches,
-            gae_lambda=self.gae_lambda,
-            steps=self.method.steps,
-            noise_size=self.noise_size,
-        )
-
-    @property
-    def noise_size(self) -> int:
-        return 0
 
     @property
     def states(self) -> int:
@@ -192,18 +158,3 @@ class RecurrentAgent(PPO):
         layers = trained["input"].layers[0], trained["state"].layers[0]
         return gru(inputs, blank, *layers).flatten(1, 2)
 
-    def trial_loss(
-        self,
-        trained: Mapping[str, Trainable],
-        output: Tensor,
-        value: Tensor,
-        batch: Trial,
-        steering: Steering,
-    ) -> Tensor:
-        """PPO's, with an entropy bonus that fades."""
-        acted = batch._replace(extras=batch.extras[..., : super().extras_size])
-        share = 1 if self.spaces.choices else self.method.gaussian_entropy_share
-        entropy_weight = share * self.entropy_weight * (1 - batch.progress)
-        loss, terms = self.objective(trained, output, value, acted, entropy_weight)
-        steering.log(**{name: term * batch.weight for name, term in terms.items()})
-        return loss * batch.weight

@@ -60,11 +60,12 @@ class Saved:
         ):
             setup = setup._replace(learner=replace(learner, normalise=False))  # as in format 1
         self._method = self._stored_method()
-        self._few_shot = "agent" in dir(self._method)
-        path = self._run.config["algo"]["_target_"]
-        if self._few_shot and type(setup.learner).__module__ != path.rpartition(".")[0]:
+        hooks, path = InitialiserHooks(self._method), self._run.config["algo"]["_target_"]
+        if "agent" in dir(self._method) and type(setup.learner).__module__ != path.rpartition(".")[0]:
             raise UserError(f"meta.run was made with algo={path.split('.')[-2]}; give that too")
-        return InitialiserHooks(self._method).prepare(setup, self._run.config["env"]["train_tasks"])
+        setup = hooks.prepare(setup, self._run.config["env"]["train_tasks"])
+        self._few_shot = type(hooks.agent(setup.learner, False)) is not type(setup.learner)
+        return setup
 
     def agent(self, learner: Any, testing: bool) -> Any:
         return InitialiserHooks(self._method).agent(learner, testing)

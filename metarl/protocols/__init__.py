@@ -124,6 +124,10 @@ class Augmentation(Protocol):
     def parameter_sizes(self) -> Sequence[int]:
         """Of the tensors that it adds to each member's parameters."""
 
+    @property
+    def state_size(self) -> int:
+        """Floats that it keeps for each env."""
+
     def initial_parameters(self, key: int) -> np.ndarray: ...
 
     def wrap(self, envs: Any, parameters: Sequence[Any], learning: Any) -> Any:
@@ -140,6 +144,7 @@ class Setup(NamedTuple):
     device: str
     eager: bool
     augmentation: Augmentation | None = None
+    testing: bool = False  # or else meta-training
 
 
 class Footprint(NamedTuple):
@@ -243,6 +248,7 @@ class Lesson(NamedTuple):
     warm_up: bool = True
     steps: int | None = None  # stop after this many learning steps
     batch: TaskBatch | None = None  # spend those steps on fresh batches of tasks instead
+    fill: bool = False  # where episodes end early, play more of them, until `steps` are spent
 
 
 class Initialiser(Protocol):

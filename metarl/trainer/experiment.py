@@ -33,7 +33,7 @@ class Experiment:
 
     @property
     def test_setup(self) -> Setup:
-        return self.setup._replace(learner=self.test_learner)
+        return self.setup._replace(learner=self.test_learner, testing=True)
 
     @cached_property
     def lessons(self) -> list[Lesson]:

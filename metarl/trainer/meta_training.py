@@ -1,6 +1,6 @@
 """The first stage of a run: forming initialisations on training tasks."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from metarl.errors import UserError
-from metarl.protocols import Lesson, Rows
+from metarl.protocols import UNLIMITED, Lesson, Rows
 from metarl.protocols.hooks import InitialiserHooks
 from metarl.store.rows import SeedResult, blank_rows
 from metarl.streams import key_of, seeded
@@ -29,7 +29,8 @@ class MetaTraining:
         self._initialiser = deepcopy(experiment.initialiser)
         self._lessons, self._records = deque(experiment.lessons), Records()
         self._phase: Phase | None = None
-        self._episodes_on_task: Counter[int | None] = Counter()
+        self._episodes_begun = 0  # as they were planned
+        self._episodes_on_task: dict[int | None, np.ndarray] = {}
         self._tasks_seen = InitialiserHooks(self._initialiser).tasks_seen
         self._initialisation = np.stack([self._starting_point(seed) for seed in seeds])
         self._initialisations = {self._tasks_seen: self._initialisation.copy()}
@@ -49,7 +50,7 @@ class MetaTraining:
         """Of those planned, over all seeds."""
         episodes = self._lessons[0].episodes if self._phase else 0
         left = (1 - self._phase.fraction(episodes)) * episodes if self._phase else 0
-        return len(self.seeds) * (self._episodes_on_task.total() - left)
+        return len(self.seeds) * (self._episodes_begun - left)
 
     def advance(self) -> Rows:
         phase = self._phase = self._phase or self._begin(self._lessons[0])
@@ -85,14 +86,15 @@ class MetaTraining:
         keys = np.array([key_of(seed, "meta_train", lesson.task) for seed in self.seeds], np.uint64)
         if lesson.restart:
             self._learners.restart(self._initialisation)
-        before = self._episodes_on_task[lesson.task]
-        self._episodes_on_task[lesson.task] += lesson.episodes
+        before = self._episodes_on_task.get(lesson.task, np.zeros(len(keys), np.int64))
+        self._episodes_on_task[lesson.task] = before + lesson.episodes
+        self._episodes_begun += lesson.episodes
         state = self._learners, labels, keys, self._counters, self._records
         if lesson.batch:
             return self._begin_batches(lesson, state)
         final = len(lessons) == 1 or lessons[1].restart
         phase = Phase(*state, lesson.steps, before, final=final)
-        phase.allow(lesson.episodes)
+        phase.allow(UNLIMITED if lesson.fill else lesson.episodes)
         if lesson.warm_up:
             self.steps_taken += phase.warm_up(self.experiment.warmup_steps)
         return phase
@@ -109,6 +111,8 @@ class MetaTraining:
 
     def _end(self, lesson: Lesson, phase: Phase) -> None:
         assert self._initialiser is not None
+        if lesson.fill:
+            self._episodes_on_task[lesson.task] = phase.quota.next_episode - 1
         key = key_of(self.seeds[0], "lesson", len(self._lessons))
         # A diverged member's parameters are not finite.
         with np.errstate(all="ignore"), self._seeded(key):

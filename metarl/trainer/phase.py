@@ -52,7 +52,7 @@ class Phase:
         counters: Counters,
         records: Records,
         steps: int | None = None,
-        episodes_before: int = 0,
+        episodes_before: int | np.ndarray = 0,
         evaluate_every: int | None = None,
         duration: int = 0,
         final: bool = True,
@@ -61,7 +61,7 @@ class Phase:
         size, self._steps = len(labels), steps
         firsts, budget = np.full(size, episodes_before + 1), np.full(size, steps or UNLIMITED)
         self.quota = Quota(keys, firsts, np.zeros(size, np.int64), budget, duration, final)
-        self._evaluate_every, self._first = evaluate_every, episodes_before + 1
+        self._evaluate_every, self._first = evaluate_every, firsts.copy()
         self._evaluation_keys = evaluation_keys([label.seed for label in labels])
         self._frozen = labels[0].phase == "evaluate"
         places, flags = np.zeros(size, np.int64), np.zeros(size, bool)
@@ -97,7 +97,7 @@ class Phase:
 
     def fraction(self, episodes: int) -> float:
         """Of its steps, or of so many episodes."""
-        by_episodes = (self.quota.next_episode.mean() - self._first) / max(episodes, 1)
+        by_episodes = (self.quota.next_episode - self._first).mean() / max(episodes, 1)
         return 1 - self.quota.steps.mean() / self._steps if self._steps else by_episodes
 
     def record_start(self) -> None:

@@ -10,9 +10,9 @@ SHARE = 0.1  # a stretch is whole rounds, with at least this share of the episod
 
 
 class Stretches:
-    def __init__(self, population: Population, steps: np.ndarray, first_episode: int) -> None:
+    def __init__(self, population: Population, steps: np.ndarray, first_episodes: np.ndarray) -> None:
         self._population, self._steps, self._last = population, steps, steps.copy()
-        self._first, self._ends = first_episode, np.full(len(steps), first_episode + 1)
+        self._first, self._ends = first_episodes, first_episodes + 1
         self._sums: dict[str, np.ndarray] = {}
         fields = population.controls.dtype
         self._memory = [x for x in fields.names or () if x not in STEERED and not fields[x].shape]
@@ -35,4 +35,4 @@ class Stretches:
         records.append_scalars(labels[ended], counts, scalars)
         following = quota.next_episode[ended]
         self._last[ended] = steps
-        self._ends[ended] = following + np.ceil(SHARE * (following - self._first))
+        self._ends[ended] = following + np.ceil(SHARE * (following - self._first[ended]))

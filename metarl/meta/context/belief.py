@@ -9,22 +9,30 @@ and a transition counts for as much as it reveals. The model is that of ALPaCA (
 Pavone, 2018). All here is plain PyTorch, with the members on axis 0.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from metarl.deep.networks import Architecture, layers
+from metarl.deep.networks import Architecture, Layer, count_weights, layers
+from metarl.deep.vector_env import VectorEnv
+from metarl.meta.context.trials import TrialWrapper
+from metarl.meta.context.wrapper import Transition
+from metarl.streams import key_of
 
+import os
+X = lambda k, d: float(os.environ.get(k, d))
 QUANTILES = 9  # kept of each latent over the training tasks, from the least to the greatest
 
 
 class TaskModel(NamedTuple):
-    sizes: tuple[int, ...]
-    memory: float  # older transitions fade, with this time constant in steps
-    weights: Tensor
+    weights: Tensor  # of each network in turn
     relevance: Tensor  # [members, latents]: the scale at which the learner is shown each one
     quantiles: Tensor  # [members, latents × QUANTILES]
+    particles: Tensor  # [members, tasks × latents]: the z of each training task
 
 
 class Evidence(NamedTuple):
@@ -34,45 +42,86 @@ class Evidence(NamedTuple):
     seen: Tensor  # [members, slots]: how many
 
 
-def blank_evidence(model: TaskModel, slots: int) -> Evidence:
-    members, latents = model.relevance.shape
-    zeros = model.relevance.new_zeros
-    return Evidence(zeros(members, latents, latents + 1, slots), zeros(members, slots))
+@dataclass(frozen=True)
+class LatentBelief:
+    """Its inputs are the rank of z's posterior mean, and 1/(1 + n) after n transitions."""
+
+    networks: tuple[tuple[int, ...], ...]  # each reads the first columns of a row, and gives the next
+    latents: int
+    memory: float  # older transitions fade, with this time constant in steps
+    particles: int = 0
+    trial_episodes: int = 1
+    strays: bool = False
+    frozen_steps: int = 0
+
+    @property
+    def inputs(self) -> int:
+        return self.latents * (1 + bool(self.particles)) + bool(self.particles) + 1
+
+    @property
+    def parameter_sizes(self) -> tuple[int, ...]:
+        weights = sum(map(count_weights, self.networks))
+        return weights, self.latents, self.latents * QUANTILES, self.latents * self.particles
+
+    @property
+    def state_size(self) -> int:
+        return self.latents * (self.latents + 1) + 1
+
+    def initial_parameters(self, key: int) -> np.ndarray:
+        """With a relevance of 0, a model that was never fitted tells the learner nothing."""
+        return np.zeros(sum(self.parameter_sizes))
+
+    def wrap(self, envs: VectorEnv, parameters: Sequence[Tensor], learning: Any) -> TrialWrapper:
+        return TrialWrapper(self, envs, TaskModel(*parameters), learning)
+
+    def blank(self, model: Sequence[Tensor], slots: int) -> Evidence:
+        members, zeros = len(model[0]), model[0].new_zeros
+        return Evidence(zeros(members, self.latents, self.latents + 1, slots), zeros(members, slots))
+
+    def observe(self, model: Sequence[Tensor], evidence: Sequence[Tensor], step: Transition) -> Tensor:
+        (weights, relevance, quantiles, particles), (sums, count) = model, evidence
+        row = as_row(step.observation, step.action, step.next_observation, step.reward)
+        output = predict(self.stacks(weights), row, self.latents).permute(0, 2, 3, 1)
+        residual = row[..., -output.shape[2] :].mT - output[:, -2]
+        scaled = torch.cat([output[:, :-2], residual[:, None]], dim=1) / output[:, -1:].exp()
+        scaled = scaled.clamp(-1e6, 1e6)  # far from the states that it was fitted on, σ may vanish
+        news = (scaled[:, :-1, None] * scaled[:, None]).sum(dim=3)
+
+        counted = step.moved[:, None, None, :, 0] > 0
+        sums.copy_(torch.where(counted, (1 - 1 / self.memory) * sums + news, sums))
+        count += step.moved[..., 0]
+        shown = [rank(posterior_mean(sums), quantiles) * relevance[..., None]]
+        if self.particles:
+            tasks = particles.unflatten(1, (-1, self.latents))
+            chances = weigh(tasks, sums)
+            ranks = rank(tasks.mT, quantiles) * relevance[..., None]
+            mean, square = ranks @ chances, (ranks * ranks) @ chances
+            shown += [mean, (square - mean * mean).sum(dim=1, keepdim=True).clamp(min=1e-4).sqrt()]
+        shown.append(1 / (1 + count[:, None]))
+        return torch.cat([step.next_observation, torch.cat(shown, dim=1).mT], dim=-1)
+
+    def stacks(self, weights: Tensor) -> list[list[Layer]]:
+        parts = weights.split([*map(count_weights, self.networks)], dim=1)
+        return [*map(layers, parts, self.networks)]
 
 
-def outcome(observation: Tensor, next_observation: Tensor, reward: Tensor) -> Tensor:
-    return torch.cat([next_observation - observation, reward], dim=-1)
+def as_row(observation: Tensor, action: Tensor, following: Tensor, reward: Tensor) -> Tensor:
+    return torch.cat([observation, action, following - observation, reward], dim=-1)
 
 
-def observe(
-    model: TaskModel,
-    evidence: Evidence,
-    observation: Tensor,
-    action: Tensor,
-    next_observation: Tensor,
-    reward: Tensor,
-    moved: Tensor,
-) -> Tensor:
-    """Add a transition in each slot where `moved` is 1, and return what the learner sees next.
+def predict(stacks: Sequence[list[Layer]], rows: Tensor, latents: int) -> Tensor:
+    """As [members, rows, (Φ, f, log σ), y]."""
+    outputs = [
+        Architecture(()).apply(stack, rows[..., : stack[0].weight.shape[1]]) for stack in stacks
+    ]
+    return torch.cat([each.unflatten(-1, (latents + 2, -1)) for each in outputs], dim=-1)
 
-    That is the next observation, the rank of z's posterior mean, and 1/(1 + n) after n transitions.
-    The last five arguments and the result are [members, slots, features].
-    """
-    latents, counted = model.relevance.shape[1], moved[..., 0] > 0
-    output = Architecture(model.sizes).apply(
-        layers(model.weights, model.sizes), observation, action
-    )
-    output = output.mT.unflatten(1, (latents + 2, -1))  # [members, (Φ, f, log σ), y, slots]
-    residual = outcome(observation, next_observation, reward).mT - output[:, -2]
-    scaled = torch.cat([output[:, :-2], residual[:, None]], dim=1) / output[:, -1:].exp()
-    scaled = scaled.clamp(-1e6, 1e6)  # far from the states that it was fitted on, σ may vanish
-    news = (scaled[:, :-1, None] * scaled[:, None]).sum(dim=3)
 
-    sums, count = evidence
-    sums.copy_(torch.where(counted[:, None, None], (1 - 1 / model.memory) * sums + news, sums))
-    count += moved[..., 0]
-    latent = rank(posterior_mean(sums), model.quantiles) * model.relevance[..., None]
-    return torch.cat([next_observation, latent.mT, 1 / (1 + count[..., None])], dim=-1)
+def weigh(tasks: Tensor, sums: Tensor) -> Tensor:
+    """The posterior over the training tasks, as [members, tasks, slots]."""
+    products = (tasks @ sums.flatten(2)).unflatten(2, sums.shape[2:])
+    fit = products[:, :, -1] - (products[:, :, :-1] * tasks[..., None]).sum(dim=2) / 2
+    return (fit * X("TEMP", 1)).softmax(dim=1)
 
 
 def rank(latent: Tensor, quantiles: Tensor) -> Tensor:

@@ -1,71 +1,33 @@
 """Envs whose observations carry a belief about the task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from metarl.deep.binding import bind
 from metarl.deep.encoding import count_features
-from metarl.deep.networks import count_weights, xavier
 from metarl.deep.program import Program
-from metarl.deep.vector_env import Slots, VectorEnv, Wrapper
+from metarl.deep.vector_env import ENDED, Slots, VectorEnv, Wrapper
 from metarl.jit import kernel
-from metarl.meta.context.belief import QUANTILES, Evidence, TaskModel, blank_evidence, observe
-from metarl.protocols import Env
-from metarl.streams import key_of
-
-
-@dataclass(frozen=True)
-class Belief:
-    """The augmentation: an estimate of z, and how little evidence it rests on."""
-
-    sizes: tuple[int, ...]
-    latents: int
-    memory: float
-
-    @classmethod
-    def of(cls, env: Env, hidden: tuple[int, ...], latents: int, memory: float) -> "Belief":
-        observations, actions = map(count_features, (env.observation_space, env.action_space))
-        outputs = (latents + 2) * (observations + 1)
-        return cls((observations + actions, *hidden, outputs), latents, memory)
-
-    @property
-    def inputs(self) -> int:
-        return self.latents + 1
-
-    @property
-    def parameter_sizes(self) -> tuple[int, ...]:
-        """The task model's, which test tasks leave alone."""
-        return count_weights(self.sizes), self.latents, self.latents * QUANTILES
-
-    def initial_parameters(self, key: int) -> np.ndarray:
-        """With a relevance of 0, a model that was never fitted tells the learner nothing."""
-        model = xavier(self.sizes, np.random.default_rng(key_of(key, "task model")))
-        return np.concatenate([model, np.zeros(sum(self.parameter_sizes[1:]))])
-
-    def wrap(
-        self, envs: VectorEnv, parameters: Sequence[Tensor], learning: "BeliefWrapper | None"
-    ) -> "BeliefWrapper":
-        model = TaskModel(self.sizes, self.memory, *parameters)
-        return BeliefWrapper(envs, model, learning.evidence if learning else None)
 
 
 class Transition(NamedTuple):
-    """The arguments of `belief.observe`. They are all that a belief is ever shown."""
+    """All that a belief is ever shown. Each is [members, slots, features]."""
 
-    observation: np.ndarray
-    action: np.ndarray
-    next_observation: np.ndarray
-    reward: np.ndarray
-    moved: np.ndarray
+    observation: Any
+    action: Any
+    next_observation: Any
+    reward: Any
+    moved: Any  # 0 where only `next_observation` is news, as after a reset
+    ended: Any
+    terminated: Any
 
     @classmethod
     def zeros(cls, members: int, slots: int, observations: int, actions: int) -> "Transition":
-        widths = observations, actions, observations, 1, 1
+        widths = observations, actions, observations, 1, 1, 1, 1
         return cls(*(np.zeros((members, slots, width), np.float32) for width in widths))
 
 
@@ -74,8 +36,13 @@ def note_step(seen: Transition, slots: Slots, stepped: bool) -> None:
     members, envs, observations = slots.observation.shape
     for member in range(members):
         for env in range(envs):
-            seen.moved[member, env, 0] = stepped and slots.stepped[member, env]
+            moved = stepped and slots.stepped[member, env]
+            seen.moved[member, env, 0] = moved
+            seen.ended[member, env, 0] = moved and slots.state[member, env] == ENDED
+            seen.terminated[member, env, 0] = moved and slots.terminated[member, env]
             seen.reward[member, env, 0] = slots.signals[member, env, 0]
+            for index in range(seen.action.shape[2]):
+                seen.action[member, env, index] = slots.action[member, env, index]
             for index in range(observations):
                 cell = member, env, index
                 seen.observation[cell] = seen.next_observation[cell]
@@ -83,28 +50,36 @@ def note_step(seen: Transition, slots: Slots, stepped: bool) -> None:
 
 
 class BeliefWrapper(Wrapper):
-    """Evidence builds up until it is forgotten, and then starts from a copy of `gathered`."""
+    """Evidence builds up until it is forgotten, and is then blank, or a copy of `learning`'s.
 
-    def __init__(self, inner: VectorEnv, model: TaskModel, gathered: Evidence | None) -> None:
-        super().__init__(inner, model.relevance.shape[1] + 1)
+    `belief` is an augmentation with `blank(parameters, slots)`, which gives the evidence before any
+    step, and `observe(parameters, evidence, transition)`, which gives the wider observation.
+    """
+
+    def __init__(
+        self,
+        belief: Any,
+        inner: VectorEnv,
+        parameters: Sequence[Tensor],
+        learning: "BeliefWrapper | None",
+    ) -> None:
+        super().__init__(inner, belief.inputs)
         (members, envs, observations), setup = inner.slots.observation.shape, inner.setup
-        self.model, self.evidence, self._gathered = model, blank_evidence(model, envs), gathered
-        seen = Transition.zeros(members, envs, observations, 0)._replace(action=inner.slots.action)
+        self.belief, self.parameters, self._learning = belief, parameters, learning
+        self.evidence = belief.blank(parameters, envs)
+        seen = Transition.zeros(members, envs, observations, count_features(setup.env.action_space))
         self._note = [bind(note_step, seen, inner.slots, stepped) for stepped in (False, True)]
-        args, everyone = (model, self.evidence, *seen), np.ones(members, bool)
-        wider = self.slots.observation
-        self._observe = Program(observe, args, wider, everyone, setup.device, setup.eager)
+        args, everyone = (parameters, self.evidence, seen), np.ones(members, bool)
+        backend = setup.device, setup.eager
+        observe = partial(type(belief).observe, belief)
+        self._observe = Program(observe, args, self.slots.observation, everyone, *backend)
 
     def forget(self) -> None:
         super().forget()
-        copy_evidence(self.evidence, self._gathered)
+        source = self._learning.evidence if self._learning else self.belief.blank(self.parameters, 1)
+        for part, start in zip(self.evidence, source, strict=True):
+            part.copy_(start)
 
     def observe(self, stepped: bool) -> None:
         self._note[stepped].run()
         self._observe.run()
-
-
-def copy_evidence(destination: Evidence, source: Evidence | None) -> None:
-    """None is no evidence."""
-    for index, part in enumerate(destination):
-        part.copy_(torch.tensor(0.0) if source is None else source[index])

@@ -1,0 +1,133 @@
+"""Meta-training with one replay for all tasks, and a task model that is fitted to it."""
+
+import math
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from metarl.deep.encoding import count_features
+from metarl.deep.experience.updater import columns_of
+from metarl.deep.population import AgentPopulation
+from metarl.deep.program import Program
+from metarl.errors import UserError
+from metarl.meta.context.fitting import Transitions, fit
+from metarl.meta.context.wrapper import Transition
+from metarl.meta.joint import carry_on, concluded
+from metarl.protocols import Lesson, Parameters, Setup
+from metarl.streams import derive
+
+LEAST_VISIT = 200  # steps, so that very short episodes do not make very many lessons
+LEAST_STEPS = 4  # for each step of warm-up, which a small budget shortens
+ABREAST = 128  # trials whose beliefs are formed again at once
+
+
+class OffPolicy:
+    """Warms up on every task, then visits them in turns."""
+
+    def __init__(self, method: Any, setup: Setup) -> None:
+        self.method, replay, self._max_steps = method, setup.learner.experience, setup.env.max_steps
+        self.warm_up, tasks = replay.warmup_steps, method.tasks
+        if method.episodes_per_task:  # the model's updates take the place of some
+            whole = tasks * method.episodes_per_task * self._max_steps
+            steps = math.ceil((1 - method.model_share) * whole)
+        elif method.steps < LEAST_STEPS * tasks:
+            raise UserError(f"meta.steps must be at least {LEAST_STEPS} for each of meta.tasks")
+        else:
+            self.warm_up = min(self.warm_up, method.steps // (LEAST_STEPS * tasks))
+            steps = whole = method.steps - tasks * self.warm_up
+        if not 0 < tasks * self.warm_up <= replay.size:
+            raise UserError(
+                "meta=context first tells tasks apart by their random steps, so "
+                "algo.warmup_steps × meta.tasks must be from 1 to algo.replay_size"
+            )
+        trial = method.trial_episodes * self._max_steps
+        visit = trial * max(1, min(LEAST_VISIT, steps // tasks) // trial)
+        self._visits = [min(visit, steps - start) for start in range(0, steps, visit)]
+        stored = [*accumulate(self._visits, initial=tasks * self.warm_up)]
+        turns = {0, *(round(share * len(self._visits)) for share in method.refits)}
+        self._fits = {turn for turn in turns if stored[turn] <= replay.size}
+        self._updates = max(1, int(method.model_share * whole) // len(self._fits))
+        self._turn = -tasks
+        self._codes: np.ndarray | None = None
+
+    def lessons(self) -> list[Lesson]:
+        tasks = self.method.tasks
+        lessons = [carry_on(task, 0, warm_up=True) for task in range(1, tasks + 1)]
+        for turn, steps in enumerate(self._visits):
+            lesson = carry_on(turn % tasks + 1, math.ceil(steps / self._max_steps))
+            lessons.append(lesson._replace(steps=steps, fill=True))
+        return concluded(lessons, tasks)
+
+    def update(self, initialisation: Parameters, learners: Any) -> Parameters:
+        """The mean of the learner's parameters after each of the last visits."""
+        self._turn += 1
+        learners.collector.envs.forget()
+        if self._turn in self._fits:
+            self._refit(learners)
+            relabel(learners)
+        if self._turn >= 0:
+            learners.collector.envs.straying[0] = self.method.straying * max(0, 1 - self._turn / max(1, *self._fits))
+        averaged = round(self.method.averaged_share * len(self._visits))
+        count = self._turn - max(len(self._visits) - averaged, *self._fits) + 1
+        if count < 2:
+            return learners.parameters if count == 1 else initialisation
+        return initialisation + (learners.parameters - initialisation) / count
+
+    def _refit(self, learners: AgentPopulation) -> None:
+        envs: Any = learners.collector.envs
+        tasks, actors, setup = self.method.tasks, learners.collector.actors, learners.setup
+        lengths = [self.warm_up] * tasks + self._visits[: self._turn]
+        owners = np.repeat(np.arange(len(lengths)) % tasks, lengths)
+        transitions = Transitions(*_plain(learners, learners.buffer.rows[:, : len(owners)]), owners)
+        keys = derive(derive(actors.keys, actors.tally["next_episode"] - 1), 0)
+        backend = setup.device, setup.eager
+        self._codes = fit(
+            envs.belief, envs.parameters, transitions, keys, self._updates, backend, self._codes
+        )
+        learners.updates += self._updates
+
+
+def relabel(learners: AgentPopulation) -> None:
+    """The replay holds the beliefs of an earlier model: form them again, trial by trial."""
+    envs: Any = learners.collector.envs
+    setup, (observations, actions) = learners.setup, _features(learners)
+    members, rows = np.arange(learners.size)[:, None], learners.buffer.rows
+    observation, _, _, following, *_ = columns_of(setup.learner).split(rows)
+    bounds = [
+        np.append(np.flatnonzero(observation[member, :stored, -1] == 1), stored)  # 1/(1 + n)
+        for member, stored in enumerate(learners.buffer.stored)
+    ]
+    evidence = envs.belief.blank(envs.parameters, ABREAST)
+    seen = Transition.zeros(learners.size, ABREAST, observations, actions)
+    wider = np.zeros((learners.size, ABREAST, observation.shape[-1]), np.float32)
+    args, everyone = (envs.parameters, evidence, seen), np.ones(learners.size, bool)
+    observe = Program(envs.belief.observe, args, wider, everyone, setup.device, setup.eager).run
+    for first in range(0, max(map(len, bounds)) - 1, ABREAST):
+        edges = np.stack([x.take(first + np.arange(ABREAST + 1), mode="clip") for x in bounds])
+        for part in evidence:
+            part.zero_()
+        seen.moved[:] = 0
+        observe()
+        for step in range(np.diff(edges).max()):
+            places = edges[:, :-1] + step
+            going = places < edges[:, 1:]
+            at = going.nonzero()[0], places[going]
+            observation[(*at, np.s_[observations:])] = wider[going, observations:]
+            taken = _plain(learners, rows[members, np.where(going, places, 0)])
+            seen.observation[:], seen.action[:], seen.reward[:], seen.next_observation[:] = taken
+            seen.moved[..., 0] = going
+            observe()
+            following[at] = wider[going]
+
+
+def _features(learners: AgentPopulation) -> tuple[int, int]:
+    env = learners.setup.env
+    return count_features(env.observation_space), count_features(env.action_space)
+
+
+def _plain(learners: AgentPopulation, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(s, a, r, s′), without the beliefs."""
+    observation, action, reward, following, *_ = columns_of(learners.setup.learner).split(rows)
+    own = observation.shape[-1] - learners.setup.augmentation.inputs  # type: ignore[union-attr]
+    return observation[..., :own], action, reward, following[..., :own]

@@ -10,7 +10,7 @@ meta:
   steps: 400000            # that meta-training may spend, warm-up included
   episodes_per_task: null  # or instead: the warm-up, and so many episodes on each of the tasks
   trial_episodes: 2        # in training, evidence lasts for so many episodes; null follows the test
-  tasks: 100
+  tasks: 200
 
   # With a replay
   averaged_share: 0.2      # the weights are averaged over this share of the steps; 0 takes the last
@@ -20,11 +20,12 @@ meta:
   particles: true          # also weigh the training tasks, for posteriors that are not Gaussian
   model_share: 0.1         # the task model's updates, as a share of the learner's
   refits: [0.1, 0.3, 0.6]  # after these shares of its steps, the task model is fitted again
-  straying: 0.05           # until the last refit, a step's chance of starting a held random action
+  straying: 0.1            # a step's chance of a held random action, in full doubt; it fades
   memory: 1000             # steps over which evidence fades
   frozen_steps: 1000       # on a test task, before the learner makes any update or adds any noise
+  least_plasticity: 0.03   # after that, its share of α and T on a task like the training tasks
 
   # With PPO, on few states and actions
-  task_batch: 64           # tasks to an update
+  task_batch: 32           # tasks to an update
   horizon: 10              # steps that it plans ahead
   correlated: true         # one pair's reward may tell of another's

@@ -123,7 +123,9 @@ class AgentPopulation:
         buffer = experience.capacity(steps, max_steps) * columns_of(agent).width
         buffer += experience.capacity(steps, max_steps) * agent.working_size
         if setup.augmentation:
-            buffer += setup.augmentation.state_size * (experience.envs + setup.env.evaluation_starts)
+            buffer += setup.augmentation.state_size * (
+                experience.envs + setup.env.evaluation_starts
+            )
         seconds = 2e-5 / experience.envs + 1.5e-10 * weights * experience.samples_per_step
         return Footprint(
             parameter_bytes=4 * (2 * weights + others),

@@ -136,7 +136,10 @@ def _trace_belief(population: Any) -> tuple[str, Any]:
 
     from metarl.meta.context.wrapper import Transition
 
-    parameters, spaces = [each.clone() for each in population.added], population.setup.learner.spaces
+    parameters, spaces = (
+        [each.clone() for each in population.added],
+        population.setup.learner.spaces,
+    )
     step = Transition.zeros(1, 1, spaces.observations - belief.inputs, spaces.actions)
     first, last = len(parameters), -len(step)
 
@@ -145,7 +148,9 @@ def _trace_belief(population: Any) -> tuple[str, Any]:
 
     traced = make_fx(observe)(*parameters, *belief.blank(parameters, 1), *map(torch.tensor, step))
     inputs = ", ".join(node.name for node in traced.graph.find_nodes(op="placeholder"))
-    source = _template("belief").substitute(observe=_method(traced, f"def observe(self, {inputs}):"))
+    source = _template("belief").substitute(
+        observe=_method(traced, f"def observe(self, {inputs}):")
+    )
     return source, (parameters, list(belief.blank(parameters, 1)))
 
 

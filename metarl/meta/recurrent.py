@@ -1,7 +1,7 @@
 """What RL² and VariBAD share: PPO on whole trials, with a GRU that reads each step of the task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -12,15 +12,12 @@ from torch import Tensor
 from metarl.algos.ppo import PPO
 from metarl.deep.agent import Width
 from metarl.deep.data import Steering, Timestep, Trial
-from metarl.deep.experience.trials import Trials
-from metarl.deep.frozen import Frozen, FrozenPopulation
 from metarl.deep.gru import gru, gru_cell, state_weights
 from metarl.deep.networks import Networks, Trainable
-from metarl.deep.population import AgentPopulation
 from metarl.errors import UserError
 from metarl.meta.budget import batch_lessons
 from metarl.meta.fixed import Fixed
-from metarl.meta.trial_agent import IDLE_KEYS, TrialAgent
+from metarl.meta.trial_agent import IDLE_KEYS, TrialAgent, longer_test
 from metarl.protocols import Lesson, Parameters, Population, Setup, TaskBatch
 from metarl.ranges import Count, CountOrZero, NonNegative
 
@@ -56,11 +53,7 @@ class Recurrent:
         return self.episodes_per_task
 
     def notices(self, test_episodes: int) -> list[str]:
-        notice = (
-            f"A test task has {test_episodes:,} episodes, but the memory is trained for "
-            f"{self.episodes_per_task:,}; meta.episodes_per_task sets that"
-        )
-        return [notice] * (test_episodes > self.episodes_per_task)
+        return longer_test(test_episodes, self, "episodes_per_task")
 
     def agent(self, learner: PPO, testing: bool) -> "RecurrentAgent":
         return self.agent_class.of(learner, self, testing)
@@ -157,4 +150,3 @@ class RecurrentAgent(TrialAgent):
         blank = inputs.new_zeros(1, envs, self.method.hidden_size)
         layers = trained["input"].layers[0], trained["state"].layers[0]
         return gru(inputs, blank, *layers).flatten(1, 2)
-

@@ -61,7 +61,10 @@ class Saved:
             setup = setup._replace(learner=replace(learner, normalise=False))  # as in format 1
         self._method = self._stored_method()
         hooks, path = InitialiserHooks(self._method), self._run.config["algo"]["_target_"]
-        if "agent" in dir(self._method) and type(setup.learner).__module__ != path.rpartition(".")[0]:
+        if (
+            "agent" in dir(self._method)
+            and type(setup.learner).__module__ != path.rpartition(".")[0]
+        ):
             raise UserError(f"meta.run was made with algo={path.split('.')[-2]}; give that too")
         setup = hooks.prepare(setup, self._run.config["env"]["train_tasks"])
         self._few_shot = type(hooks.agent(setup.learner, False)) is not type(setup.learner)

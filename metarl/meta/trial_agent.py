@@ -20,6 +20,14 @@ IDLE_KEYS = (
 )
 
 
+def longer_test(test_episodes: int, method: Any, key: str) -> list[str]:
+    notice = (
+        f"A test task has {test_episodes:,} episodes, but the memory is trained for "
+        f"{method.trial_episodes:,}; meta.{key} sets that"
+    )
+    return [notice] * (test_episodes > method.trial_episodes)
+
+
 @dataclass(frozen=True)
 class TrialAgent(PPO):
     """Its `method` has `steps`, `task_batch` and `trial_episodes`."""

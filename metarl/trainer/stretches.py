@@ -10,7 +10,9 @@ SHARE = 0.1  # a stretch is whole rounds, with at least this share of the episod
 
 
 class Stretches:
-    def __init__(self, population: Population, steps: np.ndarray, first_episodes: np.ndarray) -> None:
+    def __init__(
+        self, population: Population, steps: np.ndarray, first_episodes: np.ndarray
+    ) -> None:
         self._population, self._steps, self._last = population, steps, steps.copy()
         self._first, self._ends = first_episodes, first_episodes + 1
         self._sums: dict[str, np.ndarray] = {}

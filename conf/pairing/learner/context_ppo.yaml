@@ -9,8 +9,12 @@ algo:
   normalise: false
   learning_rate: 0.01
   gamma: 1.0
-  gae_lambda: 0.6
+  gae_lambda: 0.5
   epochs: 1
   minibatches: 4
-  entropy_weight: 0.05
+  entropy_weight: 0.02
   max_gradient_norm: 1.0
+
+trainer:
+  test_algo:
+    temperature: 0.0  # the belief explores, and noise would only cost

@@ -11,26 +11,30 @@ from typing import Annotated, Any
 from annotated_types import Interval, MaxLen
 from gymnasium.spaces import Discrete
 
+from metarl.algos.dqn import DQN
 from metarl.algos.ppo import PPO
-from metarl.deep.agent import Agent, Width
+from metarl.deep.agent import Width
 from metarl.deep.encoding import count_features
-from metarl.deep.experience import Replay
+from metarl.deep.learner import DeepLearner
 from metarl.errors import UserError, WrongLearner
 from metarl.meta.budget import batch_lessons
 from metarl.meta.context.belief import LatentBelief
 from metarl.meta.context.offpolicy import OffPolicy
 from metarl.meta.context.scorer import Scorer
 from metarl.meta.context.table import TableBelief
+from metarl.meta.context.trials import Schedule
 from metarl.meta.fixed import Fixed
 from metarl.meta.informed import varied
-from metarl.meta.trial_agent import IDLE_KEYS
-from metarl.protocols import UNLIMITED, Lesson, Parameters, Population, Setup, TaskBatch
+from metarl.meta.trial_agent import IDLE_KEYS, longer_test
+from metarl.protocols import Lesson, Parameters, Population, Setup, TaskBatch
 from metarl.ranges import Count, CountOrZero, Fraction, TimeConstant
 
 MOST_TASKS, MOST_PAIRS = 1000, 256
-_TABLE_KEYS = "task_batch", "horizon", "correlated"
-_LATENT_KEYS = "averaged_share", "latents", "model_hidden", "model_share", "refits", "straying"
-_LATENT_KEYS += "memory", "frozen_steps", "reward_model", "particles"
+_TABLE_KEYS = "task_batch horizon correlated"
+_LATENT_KEYS = (
+    "averaged_share latents model_hidden model_share reward_model particles refits straying memory "
+    "frozen_steps least_plasticity"
+)
 
 
 @dataclass
@@ -51,19 +55,21 @@ class Context:
     particles: bool = False
     straying: Fraction = 0.0
     frozen_steps: CountOrZero = 0
+    least_plasticity: Fraction = 1.0
     task_batch: Annotated[int, Interval(ge=2, le=4096)] = 2
     horizon: Annotated[int, Interval(ge=1, le=100)] = 1
     correlated: bool = False
     _off_policy: OffPolicy | None = field(default=None, init=False)
 
-    gaussian_entropy_share = 0
-
     @property
     def idle_keys(self) -> list[str]:
-        idle = ["meta.steps"] if self.episodes_per_task else []
-        if self._off_policy:
-            return [*idle, *(f"meta.{key}" for key in _TABLE_KEYS), "trainer.test_algo.warmup_steps"]
-        return [*(idle or ["meta.tasks"]), *(f"meta.{key}" for key in _LATENT_KEYS), *IDLE_KEYS]
+        keys = _TABLE_KEYS if self._off_policy else _LATENT_KEYS
+        keys += " steps" if self.episodes_per_task else " tasks" * (not self._off_policy)
+        others = ["trainer.test_algo.warmup_steps"] if self._off_policy else IDLE_KEYS
+        return [*(f"meta.{key}" for key in keys.split()), *others]
+
+    def notices(self, test_episodes: int) -> list[str]:
+        return [] if self._off_policy else longer_test(test_episodes, self, "trial_episodes")
 
     def prepare(self, setup: Setup, train_ranges: Mapping[str, Any]) -> Setup:
         learner, env, self._max_steps = setup.learner, setup.env, setup.env.max_steps
@@ -76,7 +82,7 @@ class Context:
                 self.steps = self.tasks * self.episodes_per_task * env.max_steps
             settings = env.max_steps, self.trial_episodes, self.horizon, self.correlated
             return setup._replace(augmentation=TableBelief(observations, actions, *settings))
-        if not (isinstance(learner, Agent) and isinstance(learner.experience, Replay)):
+        if not (isinstance(learner, DeepLearner | DQN)):
             raise WrongLearner(
                 "meta=context needs a deep learner with a replay (sac, td3, ddpg or dqn), or else "
                 f"ppo with no controller and at most {MOST_PAIRS} pairs of a state and an action"
@@ -91,8 +97,9 @@ class Context:
             for known, count in zip((0, observations), outcomes, strict=False)
         )
         sizes = networks, self.latents, self.memory, self.tasks * self.particles
-        schedule = self.trial_episodes, self.straying > 0, self.frozen_steps
-        return setup._replace(augmentation=LatentBelief(*sizes, *schedule))
+        strays = self.straying > 0 and self.particles
+        schedule = Schedule(self.trial_episodes, strays, self.frozen_steps, self.least_plasticity)
+        return setup._replace(augmentation=LatentBelief(*sizes, schedule))
 
     def agent(self, learner: Any, testing: bool) -> Any:
         if not self._off_policy:

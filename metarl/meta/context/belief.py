@@ -2,10 +2,10 @@
 
 A transition's outcome, y = (s′ − s, r), is modelled as
 
-    y = f(s, a) + Φ(s, a) z + σ(s, a) ε,    z ~ N(0, I), ε ~ N(0, I),
+    y = f + Φ z + σ ε,    z ~ N(0, I), ε ~ N(0, I),
 
-where z stands for the task and one network gives f, Φ and log σ. The posterior of z is then exact,
-and a transition counts for as much as it reveals. The model is that of ALPaCA (Harrison, Sharma and
+where z stands for the task, and networks give f, Φ and log σ. The posterior of z is then exact, and
+a transition counts for as much as it reveals. The model is that of ALPaCA (Harrison, Sharma and
 Pavone, 2018). All here is plain PyTorch, with the members on axis 0.
 """
 
@@ -19,12 +19,10 @@ from torch import Tensor
 
 from metarl.deep.networks import Architecture, Layer, count_weights, layers
 from metarl.deep.vector_env import VectorEnv
-from metarl.meta.context.trials import TrialWrapper
+from metarl.meta.context.chart import AXES, NEIGHBOURS
+from metarl.meta.context.trials import Schedule, TrialWrapper
 from metarl.meta.context.wrapper import Transition
-from metarl.streams import key_of
 
-import os
-X = lambda k, d: float(os.environ.get(k, d))
 QUANTILES = 9  # kept of each latent over the training tasks, from the least to the greatest
 
 
@@ -33,6 +31,7 @@ class TaskModel(NamedTuple):
     relevance: Tensor  # [members, latents]: the scale at which the learner is shown each one
     quantiles: Tensor  # [members, latents × QUANTILES]
     particles: Tensor  # [members, tasks × latents]: the z of each training task
+    chart: Tensor  # [members, tasks × AXES]: where each lies among the others
 
 
 class Evidence(NamedTuple):
@@ -44,44 +43,47 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class LatentBelief:
-    """Its inputs are the rank of z's posterior mean, and 1/(1 + n) after n transitions."""
+    """Its inputs are the rank of z's posterior mean; the posterior's mean and spread on the chart
+    of the particles; and 1/(1 + n) after n transitions.
+    """
 
-    networks: tuple[tuple[int, ...], ...]  # each reads the first columns of a row, and gives the next
+    networks: tuple[tuple[int, ...], ...]  # each reads a row's first columns and predicts the next
     latents: int
     memory: float  # older transitions fade, with this time constant in steps
-    particles: int = 0
-    trial_episodes: int = 1
-    strays: bool = False
-    frozen_steps: int = 0
+    particles: int
+    schedule: Schedule
 
     @property
     def inputs(self) -> int:
-        return self.latents * (1 + bool(self.particles)) + bool(self.particles) + 1
+        return self.latents + (AXES + 1) * bool(self.particles) + 1
 
     @property
     def parameter_sizes(self) -> tuple[int, ...]:
         weights = sum(map(count_weights, self.networks))
-        return weights, self.latents, self.latents * QUANTILES, self.latents * self.particles
+        tasks = self.particles * self.latents, self.particles * AXES
+        return weights, self.latents, self.latents * QUANTILES, *tasks
 
     @property
     def state_size(self) -> int:
         return self.latents * (self.latents + 1) + 1
 
     def initial_parameters(self, key: int) -> np.ndarray:
-        """With a relevance of 0, a model that was never fitted tells the learner nothing."""
+        """A model that was never fitted tells the learner nothing."""
         return np.zeros(sum(self.parameter_sizes))
 
     def wrap(self, envs: VectorEnv, parameters: Sequence[Tensor], learning: Any) -> TrialWrapper:
         return TrialWrapper(self, envs, TaskModel(*parameters), learning)
 
-    def blank(self, model: Sequence[Tensor], slots: int) -> Evidence:
-        members, zeros = len(model[0]), model[0].new_zeros
-        return Evidence(zeros(members, self.latents, self.latents + 1, slots), zeros(members, slots))
+    def blank(self, parameters: Sequence[Tensor], slots: int) -> Evidence:
+        members, zeros, latents = len(parameters[0]), parameters[0].new_zeros, self.latents
+        return Evidence(zeros(members, latents, latents + 1, slots), zeros(members, slots))
 
-    def observe(self, model: Sequence[Tensor], evidence: Sequence[Tensor], step: Transition) -> Tensor:
-        (weights, relevance, quantiles, particles), (sums, count) = model, evidence
+    def observe(
+        self, parameters: Sequence[Tensor], evidence: Sequence[Tensor], step: Transition
+    ) -> Tensor:
+        model, (sums, count) = TaskModel(*parameters), evidence
         row = as_row(step.observation, step.action, step.next_observation, step.reward)
-        output = predict(self.stacks(weights), row, self.latents).permute(0, 2, 3, 1)
+        output = predict(self.stacks(model.weights), row, self.latents).permute(0, 2, 3, 1)
         residual = row[..., -output.shape[2] :].mT - output[:, -2]
         scaled = torch.cat([output[:, :-2], residual[:, None]], dim=1) / output[:, -1:].exp()
         scaled = scaled.clamp(-1e6, 1e6)  # far from the states that it was fitted on, σ may vanish
@@ -90,15 +92,25 @@ class LatentBelief:
         counted = step.moved[:, None, None, :, 0] > 0
         sums.copy_(torch.where(counted, (1 - 1 / self.memory) * sums + news, sums))
         count += step.moved[..., 0]
-        shown = [rank(posterior_mean(sums), quantiles) * relevance[..., None]]
+        shown = [rank(posterior_mean(sums), model.quantiles) * model.relevance[..., None]]
         if self.particles:
-            tasks = particles.unflatten(1, (-1, self.latents))
-            chances = weigh(tasks, sums)
-            ranks = rank(tasks.mT, quantiles) * relevance[..., None]
-            mean, square = ranks @ chances, (ranks * ranks) @ chances
+            chances = weigh(model.particles.unflatten(1, (-1, self.latents)), sums)
+            places = model.chart.unflatten(1, (-1, AXES)).mT
+            mean, square = places @ chances, (places * places) @ chances
             shown += [mean, (square - mean * mean).sum(dim=1, keepdim=True).clamp(min=1e-4).sqrt()]
         shown.append(1 / (1 + count[:, None]))
         return torch.cat([step.next_observation, torch.cat(shown, dim=1).mT], dim=-1)
+
+    def novelty(self, model: TaskModel, evidence: Evidence, member: int) -> float:
+        """From its z to the nearest training task, over from that task to its neighbours."""
+        if not self.particles:
+            return 0.0
+        relevance = model.relevance[member]
+        points = model.particles[member].view(-1, self.latents) * relevance
+        own = posterior_mean(evidence.sums[member : member + 1]).flatten() * relevance
+        distance, nearest = (points - own).norm(dim=1).min(dim=0)
+        others = (points - points[nearest]).norm(dim=1)
+        return float((distance / others.sort().values[: NEIGHBOURS + 1][-1]).nan_to_num(np.inf))
 
     def stacks(self, weights: Tensor) -> list[list[Layer]]:
         parts = weights.split([*map(count_weights, self.networks)], dim=1)
@@ -121,7 +133,7 @@ def weigh(tasks: Tensor, sums: Tensor) -> Tensor:
     """The posterior over the training tasks, as [members, tasks, slots]."""
     products = (tasks @ sums.flatten(2)).unflatten(2, sums.shape[2:])
     fit = products[:, :, -1] - (products[:, :, :-1] * tasks[..., None]).sum(dim=2) / 2
-    return (fit * X("TEMP", 1)).softmax(dim=1)
+    return fit.softmax(dim=1)
 
 
 def rank(latent: Tensor, quantiles: Tensor) -> Tensor:

@@ -5,13 +5,14 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+import torch
 
-from metarl.deep.encoding import count_features
 from metarl.deep.experience.updater import columns_of
 from metarl.deep.population import AgentPopulation
 from metarl.deep.program import Program
 from metarl.errors import UserError
-from metarl.meta.context.fitting import Transitions, fit
+from metarl.meta.context.belief import as_row
+from metarl.meta.context.fitting import fit
 from metarl.meta.context.wrapper import Transition
 from metarl.meta.joint import carry_on, concluded
 from metarl.protocols import Lesson, Parameters, Setup
@@ -49,7 +50,6 @@ class OffPolicy:
         self._fits = {turn for turn in turns if stored[turn] <= replay.size}
         self._updates = max(1, int(method.model_share * whole) // len(self._fits))
         self._turn = -tasks
-        self._codes: np.ndarray | None = None
 
     def lessons(self) -> list[Lesson]:
         tasks = self.method.tasks
@@ -60,14 +60,15 @@ class OffPolicy:
         return concluded(lessons, tasks)
 
     def update(self, initialisation: Parameters, learners: Any) -> Parameters:
-        """The mean of the learner's parameters after each of the last visits."""
+        """The mean of the learner's parameters after each of the last visits, under one model."""
         self._turn += 1
         learners.collector.envs.forget()
         if self._turn in self._fits:
             self._refit(learners)
             relabel(learners)
-        if self._turn >= 0:
-            learners.collector.envs.straying[0] = self.method.straying * max(0, 1 - self._turn / max(1, *self._fits))
+        if self._turn >= 0 and self.method.particles:
+            left = max(0, 1 - self._turn / max(1, *self._fits))
+            learners.collector.envs.straying[0] = self.method.straying * left
         averaged = round(self.method.averaged_share * len(self._visits))
         count = self._turn - max(len(self._visits) - averaged, *self._fits) + 1
         if count < 2:
@@ -79,19 +80,17 @@ class OffPolicy:
         tasks, actors, setup = self.method.tasks, learners.collector.actors, learners.setup
         lengths = [self.warm_up] * tasks + self._visits[: self._turn]
         owners = np.repeat(np.arange(len(lengths)) % tasks, lengths)
-        transitions = Transitions(*_plain(learners, learners.buffer.rows[:, : len(owners)]), owners)
+        stored = map(torch.from_numpy, _plain(learners, learners.buffer.rows[:, : len(owners)]))
         keys = derive(derive(actors.keys, actors.tally["next_episode"] - 1), 0)
-        backend = setup.device, setup.eager
-        self._codes = fit(
-            envs.belief, envs.parameters, transitions, keys, self._updates, backend, self._codes
-        )
+        data, backend = (as_row(*stored).numpy(), owners), (setup.device, setup.eager)
+        fit(envs.belief, envs.parameters, *data, keys, self._updates, backend)
         learners.updates += self._updates
 
 
 def relabel(learners: AgentPopulation) -> None:
     """The replay holds the beliefs of an earlier model: form them again, trial by trial."""
     envs: Any = learners.collector.envs
-    setup, (observations, actions) = learners.setup, _features(learners)
+    setup, observations = learners.setup, envs.inner.slots.observation.shape[-1]
     members, rows = np.arange(learners.size)[:, None], learners.buffer.rows
     observation, _, _, following, *_ = columns_of(setup.learner).split(rows)
     bounds = [
@@ -99,7 +98,7 @@ def relabel(learners: AgentPopulation) -> None:
         for member, stored in enumerate(learners.buffer.stored)
     ]
     evidence = envs.belief.blank(envs.parameters, ABREAST)
-    seen = Transition.zeros(learners.size, ABREAST, observations, actions)
+    seen = Transition.zeros(learners.size, ABREAST, observations, setup.learner.spaces.actions)
     wider = np.zeros((learners.size, ABREAST, observation.shape[-1]), np.float32)
     args, everyone = (envs.parameters, evidence, seen), np.ones(learners.size, bool)
     observe = Program(envs.belief.observe, args, wider, everyone, setup.device, setup.eager).run
@@ -115,19 +114,14 @@ def relabel(learners: AgentPopulation) -> None:
             at = going.nonzero()[0], places[going]
             observation[(*at, np.s_[observations:])] = wider[going, observations:]
             taken = _plain(learners, rows[members, np.where(going, places, 0)])
-            seen.observation[:], seen.action[:], seen.reward[:], seen.next_observation[:] = taken
+            seen.observation[:], seen.action[:], seen.next_observation[:], seen.reward[:] = taken
             seen.moved[..., 0] = going
             observe()
             following[at] = wider[going]
 
 
-def _features(learners: AgentPopulation) -> tuple[int, int]:
-    env = learners.setup.env
-    return count_features(env.observation_space), count_features(env.action_space)
-
-
 def _plain(learners: AgentPopulation, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(s, a, r, s′), without the beliefs."""
+    """(s, a, s′, r), without the beliefs."""
     observation, action, reward, following, *_ = columns_of(learners.setup.learner).split(rows)
-    own = observation.shape[-1] - learners.setup.augmentation.inputs  # type: ignore[union-attr]
-    return observation[..., :own], action, reward, following[..., :own]
+    own = learners.collector.envs.inner.slots.observation.shape[-1]  # type: ignore[union-attr]
+    return observation[..., :own], action, following[..., :own], reward

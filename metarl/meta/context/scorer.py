@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from metarl.deep.data import Steering, Timestep, Trial
 from metarl.deep.networks import Networks, descend
-from metarl.meta.context.table import ACTION_FEATURES, SHARED_FEATURES, X
+from metarl.meta.context.table import ACTION_FEATURES, SHARED_FEATURES
 from metarl.meta.trial_agent import TrialAgent
 
-SHARPNESS = X("SHARP", 10)  # of the first policy, which follows the plan
+SHARPNESS = 10  # of the first policy, which follows the plan
 CRITIC_WIDTH = 32
 
 
@@ -41,19 +40,24 @@ class Scorer(TrialAgent):
 
     def _split(self, observation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         states, actions = self.spaces.states, self.spaces.actions
-        state, shared = observation[..., :states], observation[..., states : states + SHARED_FEATURES]
+        state, shared = (
+            observation[..., :states],
+            observation[..., states : states + SHARED_FEATURES],
+        )
         each = observation[..., states + SHARED_FEATURES :].unflatten(-1, (-1, actions)).mT
         return state, shared, each
 
     def scores(self, nets: Any, observation: Tensor) -> Tensor:
+        """The plan's value, a learned correction, and a habit for each state."""
         state, shared, each = self._split(observation)
         learned = nets["actor"](shared[..., None, :].expand(-1, -1, self.spaces.actions, -1), each)
-        return X("SHARP", 10) * (each[..., 0] + learned[..., 0]) + X("HABIT", 1) * nets["habit"](state)
+        return SHARPNESS * (each[..., 0] + learned[..., 0]) + nets["habit"](state)
 
     def _value(self, nets: Any, observation: Tensor, scores: Tensor) -> Tensor:
-        """From the features of the actions that the policy is likely to take."""
+        """A rate for the rest of the trial, from the actions that the policy is likely to take."""
         state, shared, each = self._split(observation)
-        return nets["critic"](state, shared, (scores.detach().softmax(-1)[..., None] * each).sum(-2))
+        likely = (scores.detach().softmax(-1)[..., None] * each).sum(-2)
+        return (1 - shared[..., :1]) * nets["critic"](state, shared, likely)
 
     def act(
         self, nets: Networks, memory: Tensor, timestep: Timestep, noise: Tensor, steering: Steering

@@ -1,10 +1,10 @@
-"""How a learner with a replay meets its tasks: in short trials in training, and frozen at first."""
+"""How a learner with a replay meets tasks: it strays in training, and in a test may learn."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from metarl.deep.binding import bind
@@ -14,26 +14,44 @@ from metarl.jit import kernel
 from metarl.meta.context.wrapper import BeliefWrapper
 from metarl.streams import uniform
 
+SPREAD = -2  # its place among the features
+
+
+class Schedule(NamedTuple):
+    trial_episodes: int
+    strays: bool
+    frozen_steps: int
+    least_plasticity: float
+
+
+class Detours(NamedTuple):
+    chance: np.ndarray  # [1]; in the warm-up, which has no belief to go by, it is infinite
+    actions: np.ndarray
+    ages: np.ndarray
+    rewards: np.ndarray  # of the step before the latest
+
 
 @kernel
-def stray(
-    slots: Slots, decoder: Actions, chance: np.ndarray, held: np.ndarray, ages: np.ndarray
-) -> None:
-    """By chance, take a random action, and hold it for over n steps with chance 1/(n + 1).
+def stray(slots: Slots, decoder: Actions, detours: Detours) -> None:
+    """While the task is in doubt, now and then take a random action, and hold it.
 
-    This is the εz-greedy rule of Dabney, Ostrovski and Barreto (2021).
+    It lasts over n steps with chance 1/(n + 1): the εz-greedy rule of Dabney, Ostrovski and Barreto
+    (2021). Doubt is the belief's spread or, in the warm-up, that the reward has not changed.
     """
-    for member in range(len(held)):
-        rng = slots.streams[member, 0]
+    chance, ages = detours.chance[0], detours.ages
+    for member in range(len(ages)):
+        rng, reward = slots.streams[member, 0], slots.signals[member, 0, 0]
+        flat, detours.rewards[member] = reward == detours.rewards[member], reward
         if slots.steps[member, 0] == 0 or uniform(rng) * (ages[member] + 1) < 1:
             ages[member] = 0
-        if ages[member] == 0 and uniform(rng) >= chance[0]:
-            continue
         if ages[member] == 0:
-            decoder.randomise(held[member], rng)
+            spread = slots.observation[member, 0, SPREAD]
+            if not (flat if chance == math.inf else uniform(rng) < chance * spread):
+                continue
+            decoder.randomise(detours.actions[member], rng)
         ages[member] += 1
-        for index in range(held.shape[1]):
-            slots.action[member, 0, index] = held[member, index]
+        for index in range(detours.actions.shape[1]):
+            slots.action[member, 0, index] = detours.actions[member, index]
 
 
 class TrialWrapper(BeliefWrapper):
@@ -42,29 +60,35 @@ class TrialWrapper(BeliefWrapper):
     ) -> None:
         super().__init__(belief, inner, parameters, learning)
         members, self._testing = len(inner.slots.budget), inner.setup.testing
-        self._episodes, self._steps, ages = np.zeros((3, members), np.int64)
-        self.straying = np.array([float(belief.strays and not self._testing)])
-        held = np.zeros_like(inner.slots.action[:, 0])
-        self._stray = bind(stray, inner.slots, self.decoder, self.straying, held, ages)
+        self._schedule: Schedule = belief.schedule
+        self._episodes, ages = np.zeros((2, members), np.int64)
+        self.straying = np.array([math.inf if self._schedule.strays and not self._testing else 0.0])
+        held, rewards = np.zeros_like(inner.slots.action[:, 0]), np.zeros(members, np.float32)
+        detours = Detours(self.straying, held, ages, rewards)
+        self._stray = bind(stray, self.slots, self.decoder, detours)
 
     def forget(self) -> None:
         super().forget()
-        self._episodes[:] = self._steps[:] = 0
-        self.slots.plasticity[:] = not (self._testing and self.belief.frozen_steps)
+        self._episodes[:] = 0
 
     def reset(self) -> None:
-        if not self._testing:
-            starting = self.slots.state[:, 0] == STARTING
-            anew = torch.from_numpy(starting & (self._episodes % self.belief.trial_episodes == 0))
-            for part in self.evidence:
-                part[anew] = 0
-            self._episodes += starting
+        for member in np.flatnonzero(self.slots.state[:, 0] == STARTING).tolist():
+            if not self._testing and self._episodes[member] % self._schedule.trial_episodes == 0:
+                for part in self.evidence:
+                    part[member] = 0
+            elif self._testing and not self._learning:
+                self.slots.plasticity[member] = self._plasticity(member)
+            self._episodes[member] += 1
         super().reset()
 
     def step(self) -> None:
         if self.straying[0]:
             self._stray.run()
         super().step()
-        if self._testing and not self._learning:
-            self._steps += self.slots.stepped[:, 0]
-            self.slots.plasticity[:] = self._steps > self.belief.frozen_steps
+
+    def _plasticity(self, member: int) -> float:
+        """On a task like the training tasks, there is little to learn and much to spoil."""
+        if self.evidence.seen[member, 0] < self._schedule.frozen_steps:
+            return 0.0
+        novelty = self.belief.novelty(self.parameters, self.evidence, member)
+        return min(max(novelty - 1, self._schedule.least_plasticity), 1.0)

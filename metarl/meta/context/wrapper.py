@@ -76,7 +76,9 @@ class BeliefWrapper(Wrapper):
 
     def forget(self) -> None:
         super().forget()
-        source = self._learning.evidence if self._learning else self.belief.blank(self.parameters, 1)
+        source = (
+            self._learning.evidence if self._learning else self.belief.blank(self.parameters, 1)
+        )
         for part, start in zip(self.evidence, source, strict=True):
             part.copy_(start)
 

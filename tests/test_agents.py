@@ -394,14 +394,10 @@ def test_a_controller_that_writes_while_teaching_is_refused():
         metarl.plan(f"+meta.controller.piling={__name__}.Piling")
 
 
-def test_context_sets_nothing_on_someone_elses_env():
-    family = *task(), "env.train_tasks.pay=[1.0,2.0]"
-    plain, context = (
-        metarl.plan(*family, f"meta={name}").settings for name in ("joint", "context")
-    )
-    assert [plain[key] for key in ("algo", "env", "trainer")] == [
-        context[k] for k in ("algo", "env", "trainer")
-    ]
+def test_context_has_the_same_settings_on_someone_elses_env_as_on_ours():
+    families = [*task(), "env.train_tasks.pay=[1.0,2.0]"], ["env=pendulum"], ["env=half_circle"]
+    first, *others = (metarl.plan(*each, "meta=context").settings for each in families)
+    assert all(each[key] == first[key] for each in others for key in ("algo", "meta"))
 
 
 @pytest.mark.parametrize(

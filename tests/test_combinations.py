@@ -39,6 +39,7 @@ ENVS = {
     if "=" not in name
 }
 COLUMNS = [names(key) for key in read_table("env")[0]][1:]
+FEW_PAIRS = ["env=bandit", "env=mdp", "env=gridworld"]
 LOADER = config_loader(None)
 METAS = {name: row for row in read_table("meta") for name in names(row["`meta`"])}
 UNSTORED = [name for name, row in METAS.items() if "meta.run" not in row["Needs"]]
@@ -81,6 +82,7 @@ def test_just_the_listed_combinations_can_be_planned(env):
             lacks = "env.train_tasks" in needs and not config["env"]["train_tasks"]
             lacks &= not ("task parameters" in needs and env == ("env=maze",))
             expected = suits_env and learners(METAS[meta])[algo] and not lacks
+            expected |= (meta, algo) == ("context", "ppo") and env[0] in FEW_PAIRS
             assert plans(config, meta) == expected, (algo, meta)
 
 

@@ -71,7 +71,9 @@ def test_a_list_of_test_tasks_parses():
         ("env=cartpole meta=fomaml", "dqn"),
         ("env=half_circle meta=context", "sac"),
         ("env=gym env.id=CartPole-v1 meta=fomaml", "dqn"),
-        ("env=cartpole meta=context", "ppo"),  # none suits both
+        ("env=cartpole meta=context", "dqn"),
+        ("env=gridworld meta=context", "ppo"),
+        ("env=cartpole meta=pearl", "sac"),  # none suits both
         ("env=bandit meta=rl2", "ppo"),
     ],
 )

@@ -1,53 +1,92 @@
-"""meta=context: its posterior, its model, and what it may and may not see."""
+"""meta=context with a replay: its posterior, its model, and what it may and may not see."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from test_initialisers import FEW, SMALL, train, watch
+from test_initialisers import FEW, SMALL
+from training import table, train
 
 import metarl
 from metarl.deep.bookkeeping import GREEDY
-from metarl.deep.networks import xavier
+from metarl.deep.experience.updater import columns_of
 from metarl.envs.pendulum import Pendulum
-from metarl.meta.context.belief import TaskModel, blank_evidence, observe, posterior_mean, rank
+from metarl.meta.context import offpolicy
+from metarl.meta.context.belief import LatentBelief, TaskModel, as_row, posterior_mean, rank, weigh
+from metarl.meta.context.chart import chart
 from metarl.meta.context.fitting import fit
-from metarl.meta.context.wrapper import Belief
+from metarl.meta.context.wrapper import Transition
 from metarl.protocols import Quota
+from metarl.trainer.meta_training import MetaTraining
 
 CONTEXT = (*SMALL, *FEW, "meta=context")
 
 
-def blank_model(sizes, latents, memory):
-    widths = Belief(sizes, latents, memory).parameter_sizes
-    return TaskModel(sizes, memory, *(torch.zeros(1, width) for width in widths))
+def blank_model(networks, latents, memory, particles=0):
+    belief = LatentBelief(networks, latents, memory, particles, None)
+    return belief, TaskModel(*(torch.zeros(1, width) for width in belief.parameter_sizes))
+
+
+def step(observation, action, following, reward, moved=1):
+    moved = torch.full_like(reward, moved)
+    return Transition(observation, action, following, reward, moved, 0 * moved, 0 * moved)
+
+
+def meta_trained(*overrides):
+    training = MetaTraining(metarl.plan("meta=context", *overrides).experiment, [0])
+    while not training.finished:
+        training.advance()
+    return training._learners, next(training.results())
 
 
 def test_the_posterior_by_hand():
     """One latent. Δs = 1 + 2z + ε and r = 0·z + ε, so Δs = 5 gives z = 2·4/(1 + 2²)."""
-    model = blank_model((2, 6), latents=1, memory=2)
+    belief, model = blank_model([(2, 6)], latents=1, memory=2)
     model.weights[0, -6:] = torch.tensor([2.0, 0, 1, 0, 0, 0])  # the biases: Φ, f, log σ
     model.relevance.fill_(0.5)
     model.quantiles[0] = torch.linspace(-(3**0.5), 3**0.5, 9)  # so that a rank is z itself
-    evidence = blank_evidence(model, slots=1)
+    evidence = belief.blank(model, slots=1)
 
     def see(next_observation, moved):
-        values = torch.tensor([10.0, 0, next_observation, 7, moved]).reshape(5, 1, 1, 1)
-        return observe(model, evidence, *values).flatten().tolist()
+        values = torch.tensor([10.0, 0, next_observation, 7]).reshape(4, 1, 1, 1)
+        return belief.observe(model, evidence, step(*values, moved)).flatten().tolist()
 
     assert see(99, moved=0) == pytest.approx([99, 0, 1], abs=1e-6)
     assert see(15, moved=1) == pytest.approx([15, 0.5 * 8 / 5, 1 / 2])
     assert see(12, moved=1) == pytest.approx([12, 0.5 * (8 / 2 + 2) / (1 + 4 / 2 + 4), 1 / 3])
 
 
+def test_particles_are_weighed_by_their_likelihood():
+    """y = 2z + ε was 4, which leaves z = 0, 1 and 2 errors of 4, 2 and 0."""
+    chances = weigh(torch.tensor([[[0.0], [1], [2]]]), torch.tensor([4.0, 8]).reshape(1, 1, 2, 1))
+    expected = np.exp([-8, -2, 0])
+    assert chances.flatten().tolist() == pytest.approx(expected / expected.sum())
+
+
+def test_novelty_is_in_units_of_the_gaps_between_training_tasks():
+    belief, model = blank_model([(2, 6)], latents=1, memory=2, particles=20)
+    model.relevance[:], model.particles[0] = 1, torch.arange(20)
+    evidence = belief.blank(model, slots=1)
+    for latent, expected in ((9.4, 0.4 / 4), (35, 16 / 8)):
+        evidence.sums[0, 0, :, 0] = torch.tensor([1, 2 * latent])
+        assert belief.novelty(model, evidence, 0) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_chart_unbends_a_spiral_and_keeps_its_bearing():
+    turns = np.linspace(1, 3, 100) ** 2
+    points = np.column_stack([turns * np.cos(turns), turns * np.sin(turns)])
+    line = np.linspace(-1, 1, 100)[:, None] * [0, -1, 0, 0]
+    np.testing.assert_allclose(chart(points, line), line / line[:, 1].std(), atol=0.15)
+
+
 def test_the_belief_stays_finite_far_from_the_states_that_it_was_fitted_on():
     rng = np.random.default_rng(0)
-    model = blank_model((2, 16, 12), latents=4, memory=1000)
-    model.weights[0] = torch.from_numpy(xavier(model.sizes, rng))
-    model.relevance.fill_(1)
-    evidence, moved = blank_evidence(model, slots=64), torch.ones(1, 64, 1)
+    belief, model = blank_model([(2, 16, 6), (3, 16, 6)], latents=4, memory=1000, particles=5)
+    for part in model:
+        part[:] = torch.from_numpy(rng.normal(0, 0.5, part.shape))
+    evidence = belief.blank(model, slots=64)
     for transition in torch.from_numpy(rng.normal(0, 500, (5, 4, 1, 64, 1))).float():
-        assert observe(model, evidence, *transition, moved).isfinite().all()
+        assert belief.observe(model, evidence, step(*transition)).isfinite().all()
 
 
 def test_ranks_spread_tasks_evenly_and_stop_at_the_outermost():
@@ -67,23 +106,24 @@ def test_elimination_solves_the_normal_equations():
 def test_the_model_finds_one_hidden_parameter_and_infers_it_for_new_tasks():
     rng = np.random.default_rng(0)
 
-    def transitions(gains, count):
-        state, action = rng.normal(size=(2, 1, len(gains), count, 1)).astype(np.float32)
-        following = state + gains[:, None, None].astype(np.float32) * action
-        return 100 + 10 * state, action, -np.abs(state), 100 + 10 * following
+    def transitions(gains):
+        state, action = torch.from_numpy(rng.normal(size=(2, 1, len(gains), 1))).float()
+        following = state + torch.tensor(gains).float()[:, None] * action
+        return 100 + 10 * state, action, 100 + 10 * following, -state.abs()
 
-    model = blank_model((2, 32, 10), latents=3, memory=1000)
-    model.weights[0] = torch.from_numpy(xavier(model.sizes, rng))
-    trained_on, unseen = rng.uniform(1, 3, 20), np.array([1.2, 2.0, 2.9])
-    fit(model, transitions(trained_on, 200), np.ones(1, np.uint64), 1500, ("cpu", False))
-    assert model.relevance[0, 1] < 0.3
+    belief, model = blank_model([(2, 32, 5), (3, 32, 5)], latents=3, memory=1000)
+    trained_on, unseen, owners = (
+        rng.uniform(1, 3, 20),
+        np.array([1.2, 2, 2.9]),
+        np.arange(4000) % 20,
+    )
+    rows = as_row(*transitions(trained_on[owners])).numpy()
+    fit(belief, model, rows, owners, np.ones(1, np.uint64), 1500, ("cpu", False))
+    assert model.relevance[0, 1] < 0.1
 
-    evidence, moved = blank_evidence(model, slots=3), torch.ones(1, 3, 1)
+    evidence = belief.blank(model, slots=3)
     for _ in range(5):
-        state, action, reward, following = (
-            torch.tensor(x[:, :, 0]) for x in transitions(unseen, 1)
-        )
-        observe(model, evidence, state, action, following, reward, moved)
+        belief.observe(model, evidence, step(*transitions(unseen)))
     latent = posterior_mean(evidence.sums)[0, 0].numpy()
     expected = (unseen - trained_on.mean()) / trained_on.std()
     np.testing.assert_allclose(latent * np.sign(latent[-1]), expected, atol=0.1)
@@ -109,12 +149,49 @@ def test_context_cannot_see_a_test_tasks_parameters(method, peeks, monkeypatch):
     assert np.array_equal(*result.weights["final"][0]) != peeks
 
 
-def test_the_learner_trains_on_the_fitted_models_beliefs(monkeypatch):
-    seen, _ = watch(monkeypatch, *CONTEXT)
-    latent, ignorance = 3, 7  # columns of the replay
-    assert np.ptp(seen["replay"][0][: 3 * 30, latent]) > 0.1  # the warm-ups, relabelled
-    starts_blank = [replay[-10, ignorance] == 1 for replay in seen["replay"][:4]]
-    assert starts_blank == [False, True, False, True]
+def test_the_replay_holds_the_latest_models_beliefs_in_trials_of_two_episodes():
+    learners, _ = meta_trained(*SMALL, "meta.tasks=3", "meta.steps=600")
+    rows = learners.buffer.rows[0]
+    assert learners.buffer.stored[0] == 600 and np.ptp(rows[:90, 3]) > 0.1
+    blank = np.flatnonzero(rows[:, learners.setup.learner.spaces.observations - 1] == 1)
+    assert blank.tolist() == [0, 20, 30, 50, 60, 80, *range(90, 600, 20)]
+    collected = rows.copy()  # the last of them were formed step by step
+    offpolicy.relabel(learners)
+    np.testing.assert_allclose(rows, collected, atol=0.02)
+
+
+def test_short_episodes_spend_the_whole_budget_and_none_is_played_twice():
+    family = "env=navigation", "env.goal_radius=0.4", "env.max_steps=10"
+    rows = pd.DataFrame(
+        meta_trained(*family, *SMALL[:3], "meta.tasks=2", "meta.steps=1000")[1].episodes
+    )
+    assert rows["env_steps"].max() == 1000 and rows["steps"].min() < 10
+    assert not rows.duplicated(["task", "episode"]).any()
+
+
+@pytest.mark.parametrize(("family", "held"), [("half_circle", True), ("navigation", False)])
+def test_the_warm_up_holds_its_actions_only_while_the_reward_is_flat(family, held):
+    learners, _ = meta_trained(f"env={family}", *SMALL[:3], "meta.tasks=4", "meta.steps=500")
+    actions = learners.buffer.rows[0, :120, learners.setup.learner.spaces.observations]
+    repeats = (np.diff(actions) == 0).mean()
+    assert repeats > 0.5 if held else repeats < 0.1
+
+
+def test_it_takes_no_hidden_step_on_a_test_task_and_then_learns_by_how_new_that_is():
+    tested = "env.test_tasks.length=[1.2,8]", "meta.frozen_steps=20", "trainer.episodes=3"
+    rows = table(
+        "meta=context",
+        *SMALL[:4],
+        *tested,
+        "meta.tasks=30",
+        "meta.steps=3000",
+        "meta.model_share=0.9",
+    )
+    familiar, new = (each for _, each in rows.query("phase == 'learn'").groupby("task"))
+    assert familiar["env_steps"].tolist() == [0, 10, 20, 30]
+    assert familiar["updates"].tolist() == new["updates"].tolist() == [0, 0, 0, 10]
+    assert familiar["alpha"].tolist()[1:] == pytest.approx([0, 0, 0.03])
+    assert new["alpha"].iloc[-1] > 0.2
 
 
 def test_evaluation_leaves_no_trace_on_learning():
@@ -125,7 +202,7 @@ def test_evaluation_leaves_no_trace_on_learning():
 def test_rollouts_start_from_what_was_gathered_on_the_task_and_no_more():
     experiment = metarl.plan(*CONTEXT).experiment
     weights, task = train(*CONTEXT)[0].weights["initial"], experiment.tasks.test_tasks()[0]
-    population = experiment.population(experiment.setup, 1, 100)
+    population = experiment.population(experiment.test_setup, 1, 100)
     population.restart(weights)
     population.assign([task], False)
 
@@ -152,9 +229,10 @@ def test_the_belief_gets_the_same_noisy_reward_as_the_replay():
     population.assign(experiment.tasks.test_tasks()[:1], False)
     population.warm_up(np.ones(1, np.uint64), np.array([1]))
     row = torch.from_numpy(population.buffer.rows[:, :1])
-    seen = row[..., :3], row[..., 8:9], row[..., 9:12], row[..., -2:-1], torch.ones(1, 1, 1)
-    evidence = blank_evidence(population.collector.envs.model, slots=1)
-    observe(population.collector.envs.model, evidence, *seen)
+    observation, action, reward, following, *_ = columns_of(population.setup.learner).split(row)
+    belief, model = experiment.setup.augmentation, population.added
+    evidence = belief.blank(model, slots=1)
+    belief.observe(model, evidence, step(observation[..., :3], action, following[..., :3], reward))
     torch.testing.assert_close(
         population.collector.envs.evidence.sums, evidence.sums, rtol=1e-3, atol=1e-5
     )

@@ -118,7 +118,9 @@ def test_a_table_trained_beforehand_knows_the_maze(method):
     ("overrides", "message"),
     [
         (["env=maze", "algo=q_learning", "meta=fomaml"], "needs a deep learner"),
-        (["env=maze", "meta=context"], "needs a deep learner"),
+        (["env=maze", "algo=q_learning", "meta=context"], "needs a deep learner"),
+        (["algo=ppo", "meta=context"], "at most 256 pairs"),
+        (["meta=context", "meta.steps=100"], "meta.steps must be at least"),
         (["meta=informed", "env.train_tasks.length=[1.0,1.0]"], "needs tasks that differ"),
         (["meta=context", "env.train_tasks.length=[1.0,1.0]"], "needs tasks that differ"),
         (["meta=context", "algo.warmup_steps=0"], "algo.warmup_steps"),
@@ -148,11 +150,10 @@ def test_every_run_of_the_study_keeps_to_the_budget():
         steps, updates = (80_000, 40_000) if key[0] == "navigation" else (120_000, 80_000)
         experiment = metarl.plan(*overrides).experiment
         lessons, length = experiment.lessons, experiment.setup.env.max_steps
-        episodes = sum(lesson.episodes for lesson in lessons)
+        learning = sum(lesson.steps or lesson.episodes * length for lesson in lessons)
         warm_ups = sum(lesson.warm_up for lesson in lessons)
-        given_up = getattr(experiment.initialiser, "model_episodes", 0)
-        assert episodes * length + warm_ups * experiment.warmup_steps <= steps, key
-        assert (episodes + given_up) * length <= updates, key
+        assert learning + warm_ups * experiment.warmup_steps <= steps, key
+        assert learning <= updates * (1 - getattr(experiment.initialiser, "model_share", 0)), key
 
 
 def test_the_study_marks_a_guest_that_spends_more_than_reptile(folder):

@@ -1,9 +1,11 @@
 import json
 import re
+import runpy
 import subprocess
 import sys
 from dataclasses import dataclass
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -114,7 +116,7 @@ def test_context_is_played_with_evidence_only_after_adapting(folder, monkeypatch
 
     monkeypatch.setattr(stored.experiment.population, "evaluator", watched)
     film(stored, [0])
-    assert seen == [0, 50]
+    assert seen == [0, 3 * 40]
 
 
 def test_play_says_when_the_goal_was_missed(folder, capsys):
@@ -150,15 +152,56 @@ def test_a_run_that_ends_before_the_change_is_played_in_the_first_maze(folder):
     assert not stored.agents("final", [0])[0].changed
 
 
-def test_a_context_run_plays_and_starts_new_runs_but_does_not_export(folder):
-    common = *PENDULUM, "trainer.test_algo.learning_rate=0.001", "env.reward_scale=0.1"
-    job = metarl.run(*common, "meta=context", "meta.tasks=2", "meta.episodes_per_task=2")
+def test_a_context_run_plays_and_starts_new_runs(folder):
+    common = *PENDULUM, "algo=sac", "algo.gamma=0.9", "algo.entropy_per_action=-1"
+    job = metarl.run(
+        *common, "meta=context", "meta.tasks=2", "meta.steps=200", "meta.frozen_steps=40"
+    )
     play.main([str(job.run.path), "--task=length=0.5", "--out=context.gif"])
     assert Image.open("context.gif").n_frames == 41
     again = metarl.run(*common, "meta=saved", f"meta.run={job.run.path}").episodes()
     assert again["return"].equals(
         job.episodes().query("phase == 'learn'")["return"].reset_index(drop=True)
     )
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "task"),
+    [
+        (
+            "env=navigation meta.tasks=8 env.max_steps=15",
+            "Navigation",
+            {"goal_x": 0.3, "goal_y": -0.4},
+        ),
+        ("env=gridworld meta.steps=20000", "Gridworld", {"goal": [2, 2]}),
+    ],
+)
+def test_context_exports_with_its_belief(folder, family, name, task):
+    listed = f"env.test_list=[{task}]".replace("'", "")
+    job = metarl.run(
+        "meta=context", "meta.steps=1500", "trainer.episodes=2", listed, *family.split()
+    )
+    export.main([str(job.run.path), "--out=policy"])
+    assert "metarl." not in (folder / "policy/policy.py").read_text().replace("by metarl.", "")
+    policy = runpy.run_path("policy/policy.py")["Policy"]()
+    env, returns = gymnasium.make(f"metarl/{name}-v0", **task), []
+    for episode in range(4):
+        if episode == 2:
+            policy.forget()
+        (observation, _), rewards = env.reset(), [None]
+        for _ in range(15):
+            observation, reward, terminated, *_ = env.step(policy(observation, rewards[-1]))
+            rewards.append(reward)
+        policy.end(observation, reward, terminated)
+        returns.append(sum(rewards[1:]))
+    recorded = job.episodes().query("phase == 'learn' and episode > 0")["return"].tolist()
+    assert returns == pytest.approx(2 * recorded, rel=1e-3) and returns[0] != returns[1]
+    with pytest.raises(ValueError, match="infers its task from rewards"):
+        [policy(observation) for _ in range(2)]
+
+
+def test_a_policy_that_is_told_its_task_does_not_export(folder):
+    job = metarl.run(*PENDULUM, "meta=informed", "meta.tasks=2", "meta.episodes_per_task=1")
     with pytest.raises(UserError, match="cannot be exported"):
         export.main([str(job.run.path)])
 

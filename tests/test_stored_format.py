@@ -48,6 +48,21 @@ def test_format_1_serves_every_command(runs, capsys):
     assert (job.run.weights(0)["initial"] == deep.weights(0)["initial"]).all()
 
 
+def test_a_context_run_of_format_1_keeps_its_policy_and_its_belief(folder):
+    shutil.copytree(Path(__file__).parent / "stored" / "format_1_context", "results")
+    [run] = find_runs("results")
+    same = "algo.hidden=[4]", "env.max_steps=10", "env.reward_scale=0.1", "env.test_tasks.length=1"
+    job = metarl.run("meta=saved", f"meta.run={run.path}", *same, "trainer.episodes=0")
+    [start] = run.episodes([0]).query("phase == 'learn' and episode == 0")["eval_return"]
+    assert job.episodes()["eval_return"].tolist() == [pytest.approx(start, rel=1e-6)]
+    play.main([str(run.path), "--out", "context.gif"])
+    export.main([str(run.path), "--out", "policy"])
+    assert (
+        Path("context.gif").stat().st_size
+        and "class Belief" in Path("policy/policy.py").read_text()
+    )
+
+
 def test_format_2_opens_whole_and_serves_every_command(folder, capsys):
     shutil.copytree(Path(__file__).parent / "stored" / "format_2", "results")
     deep, maze = find_runs("results")

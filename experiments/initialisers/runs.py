@@ -36,6 +36,12 @@ def best_trials(file: Path) -> pd.DataFrame:
     return best.set_index(["family", "method"]).sort_index()
 
 
+def at_equal_budget(family: str, method: str) -> list[str]:
+    """The others' learner and budget, which are not context's own defaults."""
+    algo = "sac" if family == "navigation" else "ddpg"
+    return [f"algo={algo}", "meta.tasks=40", "meta.episodes_per_task=10"] * (method == "context")
+
+
 def tuned_runs() -> Runs:
     best, runs = best_trials(TRIALS), {}
     for family, tasks in FAMILIES.items():
@@ -47,6 +53,7 @@ def tuned_runs() -> Runs:
                 *met,
                 *SHARED,
                 f"meta={method}",
+                *at_equal_budget(family, method),
                 *trial["setting"].split(),
                 rate,
             ]

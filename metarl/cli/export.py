@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
     if len(tasks) > 1 and agent.stage != "initial":
         print(f"That is the first of {len(tasks):,} test tasks; --task chooses another.")
     print(f"It is in {folder}")
-    if stored.experiment.test_footprint.shares_weights:
+    if stored.experiment.test_footprint.shares_weights or stored.setup.augmentation:
         print(
             "It adapts through its memory; policy.py says how to call it, and to start a new task."
         )

@@ -156,7 +156,7 @@ def remember(
             buffer.stored[member] += 1
             members.fresh[member] += mode == LEARNING and plasticity > 0
             controller.on_reward(control, np.float64(reward))
-            if normaliser.enabled:
+            if normaliser.enabled and plasticity > 0:
                 taught = controller.teach(control, np.float64(reward), terminated)
                 normaliser.observe(member, row, env, taught, first)
         members.due[member] = actors.acting[member] and members.fresh[member] >= period

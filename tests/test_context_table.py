@@ -1,0 +1,78 @@
+"""meta=context on few states and actions: its posterior, its prior, and what it earns."""
+
+import numpy as np
+import pytest
+import torch
+from test_context import meta_trained
+from training import assert_identical, table, thawed, train
+
+from metarl.meta.context.prior import Prior
+from metarl.meta.context.table import TableBelief, plan
+from metarl.meta.context.wrapper import Transition
+
+BANDIT = "meta=context", "env=bandit", "env.test_draws=200"
+
+
+def test_the_posterior_by_hand():
+    """Two cells and the noise each have a variance of 1/3, so a reward of 3 moves both by 1."""
+    belief = TableBelief(1, 2, max_steps=4, trial_episodes=2, horizon=1, correlated=True)
+    flat = torch.tensor(belief.initial_parameters(0), dtype=torch.float32)[None]
+    prior = Prior(*flat.split(belief.parameter_sizes, dim=1))
+    prior.unit[0] = torch.tensor([10, 0.5])
+    evidence = belief.blank(prior, slots=1)
+    values = [1], [0, 1], [1], [16], [1], [0], [0]
+    seen = belief.observe(
+        prior, evidence, Transition(*(torch.tensor([[x]]).float() for x in values))
+    )
+    assert evidence.mean.flatten().tolist() == pytest.approx([0, 1, 1, 0])
+    expected = np.eye(4) / 3 - np.outer([0, 1, 1, 0], [0, 1, 1, 0]) / 9
+    np.testing.assert_allclose(evidence.covariance[0, 0], expected, atol=1e-6)
+    # The pulled arm stays with chance 3/4 and the other with 1/2, so they expect 1.75 and 0.5.
+    _, trial, episode, best, _, _, _, gap, no_gap, _, _, unvisited, visited = (
+        seen.flatten().tolist()
+    )
+    assert (trial, episode, no_gap, unvisited, visited) == (1 / 8, 1 / 4, 0, 1, 1 / 2)
+    assert (best, gap) == pytest.approx((1.75 / 2.75**0.5, -1.25 / 2.25**0.5))
+
+
+def test_the_plan_by_hand():
+    """In state 0, stay for 1 or move for 0; in state 1, stay for 3 or end for 5."""
+    chances = torch.tensor([[1.0, 0, 0, 0], [0, 1, 1, 0]])
+    assert plan(torch.tensor([1.0, 0, 3, 5]), chances, horizon=3).tolist() == [6, 8, 11, 5]
+
+
+def test_the_prior_learns_that_two_arms_are_opposed():
+    arms = "env.arms=2", "env.train_tasks.probabilities={choice:[[0.8,0.2],[0.2,0.8]]}"
+    prior = meta_trained("env=bandit", *arms, "meta.steps=60000")[0].collector.envs.parameters
+    cells, scale = np.array([[1, 0, 1, 0], [0, 1, 1, 0]]), prior.unit[0, 1].item()
+    covariance = cells @ prior.covariance.reshape(4, 4).numpy() @ cells.T / scale**2
+    assert covariance[0, 1] / np.sqrt(covariance.diagonal().prod()) < -0.85
+    np.testing.assert_allclose(covariance.diagonal(), 0.09, rtol=0.4)  # the arms are no Gaussians
+    np.testing.assert_allclose(prior.noise[0] / scale**2, 0.8 * 0.2, atol=0.02)
+
+
+def test_the_prior_learns_how_much_transitions_differ_between_tasks():
+    prior = meta_trained("env=mdp", "env.states=4", "env.actions=2", "meta.steps=30000")[0]
+    assert prior.collector.envs.parameters.strength.item() == pytest.approx(4, abs=1)
+
+
+def test_it_searches_the_gridworld_and_then_goes_straight_to_the_goal(capsys):
+    goals = [[x, y] for x in range(5) for y in range(5) if max(x, y) > 1]
+    rows = table(
+        "meta=context", "env=gridworld", "meta.steps=80000", f"env.test_tasks.goal={goals}"
+    )
+    first, _, _, last = (
+        rows.query("phase == 'learn' and episode > 0").groupby("episode")["return"].mean()
+    )
+    assert first > 2.5 and last > 10.5  # the best are 4.0 and 11.07
+    assert "plain PyTorch" not in capsys.readouterr().err
+
+
+def test_the_unit_of_reward_changes_nothing():
+    plain, scaled = (table(*BANDIT, "meta.steps=3000", f"env.reward_scale={x}") for x in (1, 1024))
+    assert plain["return"].equals(scaled["return"])
+
+
+def test_a_seed_is_the_same_when_pickled_after_each_batch():
+    plain = train(*BANDIT, "meta.steps=1000")[0]
+    assert_identical(plain, train(*BANDIT, "meta.steps=1000", between=thawed)[0])

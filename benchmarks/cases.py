@@ -187,7 +187,13 @@ def context(quick: bool) -> list[Comparison]:
     tasks, seeds = (2, 1) if quick else (40, 2)
     timings = []
     for meta in ("context", "reptile"):
-        method = (*PENDULUM, f"meta={meta}", "trainer.episodes=1")
+        method = (
+            *PENDULUM,
+            "algo=ddpg",
+            f"meta={meta}",
+            "meta.episodes_per_task=10",
+            "trainer.episodes=1",
+        )
         time_our_command(*method, "meta.tasks=2")  # fills the kernel cache
         timings.append(time_our_command(*method, f"meta.tasks={tasks}", f"seed=range({seeds})"))
     title = f"Whole command: meta=context, {tasks} tasks, {seeds} seeds"

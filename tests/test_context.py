@@ -1,9 +1,11 @@
 """meta=context with a replay: its posterior, its model, and what it may and may not see."""
 
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from gymnasium.spaces import Box
 from test_initialisers import FEW, SMALL
 from training import table, train
 
@@ -23,7 +25,7 @@ CONTEXT = (*SMALL, *FEW, "meta=context")
 
 
 def blank_model(networks, latents, memory, particles=0):
-    belief = LatentBelief(networks, latents, memory, particles, None)
+    belief = LatentBelief(networks, latents, memory, particles, False, None)
     return belief, TaskModel(*(torch.zeros(1, width) for width in belief.parameter_sizes))
 
 
@@ -253,3 +255,45 @@ def test_it_runs_on_a_gymnasium_env_with_a_task_distribution():
     env = ["env=gym", "env.id=Pendulum-v1", "env.train_tasks.g=[2.0,20.0]", "env.test_tasks.g=5.0"]
     result = train(*env, *SMALL[:4], *FEW, "meta=context", "trainer.episodes=2")[0]
     assert np.isfinite(result.episodes["eval_return"][-3:]).all()
+
+
+class Line(gymnasium.Env):
+    observation_space, action_space = Box(-2, 2, (1,)), Box(-1, 1, (1,))
+
+    def __init__(self, goal=0.0, offset=0.0):
+        self.goal, self.offset = goal, offset
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0.0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.place = min(2, max(-2, self.place + 0.5 * float(action[0])))
+        return np.float32([self.place]), self.offset - abs(self.place - self.goal), False, False, {}
+
+
+gymnasium.register("ContextLine-v0", Line, max_episode_steps=6)
+
+
+def test_it_heads_for_an_unseen_goal_whatever_the_rewards_unit_and_offset():
+    family = "env=gym env.id=ContextLine-v0 env.train_tasks.goal=[-1.0,1.0]"
+    units = "env.arguments.offset=100 env.reward_scale=1e-10"
+    tests = "env.test_tasks.goal=[-0.7,0.7] trainer.episodes=2 trainer.evaluate=false"
+    budget = "meta=context meta.tasks=20 meta.steps=6000 algo.hidden=[32,32]"
+    rows = table(*f"{family} {units} {tests} {budget}".split())
+    returns = rows.query("phase == 'learn' and episode == 2")["return"] - 600
+    assert len(returns) == 2 and returns.min() > -1.5  # standing still earns -4.2
+
+
+def test_an_ending_bears_the_offset_of_the_steps_that_it_saves():
+    envs = meta_trained(*SMALL, *FEW)[0].collector.envs
+    envs.parameters.offset[:] = 2
+    assert envs.shift(np.array([[[False], [True]]])).ravel() == pytest.approx([2, 2 / (1 - 0.98)])
+
+
+def test_a_long_time_limit_still_leaves_many_tasks_and_a_small_replay_a_refit():
+    sizes = "env.max_steps=200000", "algo.replay_size=50000", "trainer.episodes=1"
+    experiment = metarl.plan("meta=context", "env=cartpole", *sizes).experiment
+    assert len({lesson.task for lesson in experiment.lessons if lesson.episodes}) == 50
+    assert experiment.initialiser._off_policy._fits == {0, 1}

@@ -1,14 +1,18 @@
 """meta=context on few states and actions: its posterior, its prior, and what it earns."""
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 from test_context import meta_trained
 from training import assert_identical, table, thawed, train
 
+import metarl
 from metarl.meta.context.prior import Prior
 from metarl.meta.context.table import TableBelief, plan
 from metarl.meta.context.wrapper import Transition
+from metarl.protocols import Quota
 
 BANDIT = "meta=context", "env=bandit", "env.test_draws=200"
 
@@ -76,3 +80,51 @@ def test_the_unit_of_reward_changes_nothing():
 def test_a_seed_is_the_same_when_pickled_after_each_batch():
     plain = train(*BANDIT, "meta.steps=1000")[0]
     assert_identical(plain, train(*BANDIT, "meta.steps=1000", between=thawed)[0])
+
+
+class Chain(gymnasium.Env):
+    """Every step pays the same, until the end of the chain that is the exit."""
+
+    observation_space, action_space = Discrete(7), Discrete(2)
+
+    def __init__(self, side=0):
+        self.side = side
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 3
+        return 3, {}
+
+    def step(self, action):
+        self.place = min(6, max(0, self.place + 2 * int(action) - 1))
+        return self.place, -1.0, self.place == 6 * self.side, False, {}
+
+
+gymnasium.register("ContextChain-v0", Chain, max_episode_steps=20)
+
+
+def test_a_constant_cost_makes_it_seek_the_exit():
+    family = "env=gym env.id=ContextChain-v0 env.train_tasks.side=[0,1] env.test_tasks.side=[0,1]"
+    rows = table(*family.split(), "meta=context", "meta.steps=6000", "trainer.episodes=3")
+    assert rows.query("phase == 'learn' and episode == 3")["steps"].tolist() == [3, 3]
+
+
+def test_an_offset_of_the_reward_does_not_drown_the_arms(monkeypatch):
+    observe = TableBelief.observe
+
+    def shifted(self, parameters, evidence, step):
+        return observe(self, parameters, evidence, step._replace(reward=step.reward + 100))
+
+    monkeypatch.setattr(TableBelief, "observe", shifted)
+    rows = table(*BANDIT, "meta.steps=20000", "env.max_steps=40")
+    assert rows.query("phase == 'learn' and episode == 1")["return"].mean() > 28  # chance is 20
+
+
+def test_a_frozen_trial_leaves_the_belief_as_learning_left_it():
+    setup = metarl.plan(*BANDIT).experiment.test_setup
+    population, one = setup.learner.population(setup, 1, 1), np.ones(1, np.int64)
+    population.restart(population.initial_parameters(setup, 0)[None])
+    population.assign([{"probabilities": [0.5] * 5}], False)
+    for play in (population.learn, population.trial, population.trial):
+        play(Quota(np.ones(1, np.uint64), one, one, 99 * one))
+        assert population.rows["steps"][0] == population.collector.envs.evidence.counts.sum() == 10

@@ -17,6 +17,7 @@ meta:
   latents: 8               # numbers that describe a task; spare ones shrink to nothing
   model_hidden: [64, 64]
   reward_model: true       # a network of its own predicts the reward, and sees the next state
+  centre_rewards: true     # if their mean is over 3 standard deviations in the warm-up
   particles: true          # also weigh the training tasks, for posteriors that are not Gaussian
   model_share: 0.1         # the task model's updates, as a share of the learner's
   refits: [0.1, 0.3, 0.6]  # after these shares of its steps, the task model is fitted again

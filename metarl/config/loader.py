@@ -85,7 +85,7 @@ class Loader(ConfigLoaderImpl):
         default, groups = self._groups(name, own)
         algo, env = (OmegaConf.select(groups, f"{key}._target_") for key in ("algo", "env"))
         methods = [*groups.meta.initialiser.values(), *groups.meta.controller.values()]
-        ours = all(str(each).startswith("metarl.") for each in (algo, env, *methods))
+        ours = all(str(each).startswith("metarl.") for each in (algo, *methods))
         unchosen = (default, algo, env) == _UNCHOSEN
         if not (unchosen or (methods and ours)):
             return []

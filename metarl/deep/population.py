@@ -211,7 +211,10 @@ class AgentPopulation:
 
     def trial(self, quota: Quota) -> None:
         set_all(self.setup.controller, self.controls, True)
+        learned = [(part, part.clone()) for part in self.collector.envs.evidence]
         self.collector.collect(quota, FROZEN)
+        for part, before in learned:
+            part.copy_(before)
 
     def evaluate(self, keys: Keys, wanted: np.ndarray) -> dict[str, np.ndarray]:
         evaluator = self.evaluator()

@@ -43,6 +43,8 @@ class Slots(NamedTuple):
 class VectorEnv:
     """`reset()` begins an episode in each slot that is STARTING, and `step()` applies `action`."""
 
+    evidence: Sequence[Any] = ()
+
     def __init__(self, setup: Setup, members: int, envs: int, extras: int) -> None:
         self.setup, env, shape = setup, setup.env, (members, envs)
         self.encoder = observation_encoder(env.observation_space)
@@ -88,6 +90,8 @@ class VectorEnv:
 
 class Wrapper:
     """A vector env whose observations have `inputs` more features. `observe` writes them all."""
+
+    evidence: Sequence[Any] = ()  # tensors in which it gathers what it learns of the task
 
     def __init__(self, inner: VectorEnv, inputs: int) -> None:
         self.inner, self.decoder = inner, inner.decoder

@@ -36,10 +36,14 @@ class Rollout:
         population.restart(np.stack([agents[index].parameters] * len(agents)))
         population.assign(tasks, changed)
         if stored.setup.augmentation and agents[index].stage != "initial":
+            from metarl.deep.bookkeeping import FROZEN  # slow to import
+
             # What it had inferred about the task is not stored, so it plays on it again.
             one, keys = np.ones(len(agents), np.int64), derive(self._keys, UNLIMITED)
             for episode in range(min(stored.experiment.test_episodes, MOST_REHEARSALS)):
-                population.trial(Quota(keys, episode * one, one, UNLIMITED * one))
+                population.collector.collect(
+                    Quota(keys, episode * one, one, UNLIMITED * one), FROZEN
+                )
         self._collector = population.evaluator()
         self.world = self._collector.envs.world
 

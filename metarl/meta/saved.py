@@ -61,13 +61,11 @@ class Saved:
             setup = setup._replace(learner=replace(learner, normalise=False))  # as in format 1
         self._method = self._stored_method()
         hooks, path = InitialiserHooks(self._method), self._run.config["algo"]["_target_"]
-        if (
-            "agent" in dir(self._method)
-            and type(setup.learner).__module__ != path.rpartition(".")[0]
-        ):
+        self._few_shot = "agent" in dir(self._method) and self._run.provenance["format_version"] > 1
+        if self._few_shot and type(setup.learner).__module__ != path.rpartition(".")[0]:
             raise UserError(f"meta.run was made with algo={path.split('.')[-2]}; give that too")
         setup = hooks.prepare(setup, self._run.config["env"]["train_tasks"])
-        self._few_shot = type(hooks.agent(setup.learner, False)) is not type(setup.learner)
+        self.idle_keys = [key for key in hooks.idle_keys if key.startswith("trainer.")]
         return setup
 
     def agent(self, learner: Any, testing: bool) -> Any:

@@ -33,7 +33,7 @@ MOST_TASKS, MOST_PAIRS = 1000, 256
 _TABLE_KEYS = "task_batch horizon correlated"
 _LATENT_KEYS = (
     "averaged_share latents model_hidden model_share reward_model particles refits straying memory "
-    "frozen_steps least_plasticity"
+    "centre_rewards frozen_steps least_plasticity"
 )
 
 
@@ -52,6 +52,7 @@ class Context:
     trial_episodes: Count = 1
     refits: Annotated[tuple[Annotated[float, Interval(gt=0, lt=1)], ...], MaxLen(16)] = ()
     reward_model: bool = False
+    centre_rewards: bool = False
     particles: bool = False
     straying: Fraction = 0.0
     frozen_steps: CountOrZero = 0
@@ -99,7 +100,7 @@ class Context:
         sizes = networks, self.latents, self.memory, self.tasks * self.particles
         strays = self.straying > 0 and self.particles
         schedule = Schedule(self.trial_episodes, strays, self.frozen_steps, self.least_plasticity)
-        return setup._replace(augmentation=LatentBelief(*sizes, schedule))
+        return setup._replace(augmentation=LatentBelief(*sizes, self.centre_rewards, schedule))
 
     def agent(self, learner: Any, testing: bool) -> Any:
         if not self._off_policy:

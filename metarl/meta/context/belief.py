@@ -32,6 +32,7 @@ class TaskModel(NamedTuple):
     quantiles: Tensor  # [members, latents × QUANTILES]
     particles: Tensor  # [members, tasks × latents]: the z of each training task
     chart: Tensor  # [members, tasks × AXES]: where each lies among the others
+    offset: Tensor  # [members, 1 or 0]: taken from the rewards that the learner gets
 
 
 class Evidence(NamedTuple):
@@ -51,6 +52,7 @@ class LatentBelief:
     latents: int
     memory: float  # older transitions fade, with this time constant in steps
     particles: int
+    centres: bool
     schedule: Schedule
 
     @property
@@ -61,7 +63,7 @@ class LatentBelief:
     def parameter_sizes(self) -> tuple[int, ...]:
         weights = sum(map(count_weights, self.networks))
         tasks = self.particles * self.latents, self.particles * AXES
-        return weights, self.latents, self.latents * QUANTILES, *tasks
+        return weights, self.latents, self.latents * QUANTILES, *tasks, int(self.centres)
 
     @property
     def state_size(self) -> int:

@@ -42,10 +42,11 @@ def fit(
     units, chances = np.zeros((members, 2, width)), np.zeros((members, count))
     draws = np.zeros((members, updates, BATCH), np.int32)
     for member, rng in enumerate(rngs):
-        centre, spread = units[member]
-        centre[:], spread[:] = rows[member].mean(0, dtype=float), rows[member].std(0, dtype=float)
-        spread[spread < 1e-8] = 1
-        rows[member] = (rows[member] - centre) / spread
+        for first in range(0, width, 32):  # a few columns at a time, for their copies in float64
+            part, (centre, spread) = (x[member, :, first : first + 32] for x in (rows, units))
+            centre[:], spread[:] = part.mean(0, dtype=float), part.std(0, dtype=float)
+            spread[spread <= 1e-7 * np.abs(centre)] = 1
+            part[:] = (part - centre) / spread
         for network in networks:
             network.weights[member] = torch.from_numpy(xavier(network.sizes, rng))
         codes.weights[member] = torch.from_numpy(rng.normal(0, FIRST_SPREAD, sizes[0][1]))

@@ -1,24 +1,29 @@
 """Meta-training with one replay for all tasks, and a task model that is fitted to it."""
 
 import math
+from bisect import bisect
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import torch
 
+from metarl.deep.buffer import REWARD
 from metarl.deep.experience.updater import columns_of
 from metarl.deep.population import AgentPopulation
 from metarl.deep.program import Program
 from metarl.errors import UserError
 from metarl.meta.context.belief import as_row
 from metarl.meta.context.fitting import fit
+from metarl.meta.context.table import MOST_OFFSET
 from metarl.meta.context.wrapper import Transition
 from metarl.meta.joint import carry_on, concluded
 from metarl.protocols import Lesson, Parameters, Setup
 from metarl.streams import derive
 
 LEAST_VISIT = 200  # steps, so that very short episodes do not make very many lessons
+LEAST_VISITS = 50  # even if that cuts very long trials short
+STRAYING_SHARE = 0.6  # of the visits
 LEAST_STEPS = 4  # for each step of warm-up, which a small budget shortens
 ABREAST = 128  # trials whose beliefs are formed again at once
 
@@ -44,10 +49,11 @@ class OffPolicy:
             )
         trial = method.trial_episodes * self._max_steps
         visit = trial * max(1, min(LEAST_VISIT, steps // tasks) // trial)
+        visit = min(visit, max(-(-steps // tasks), min(trial, steps // LEAST_VISITS)))
         self._visits = [min(visit, steps - start) for start in range(0, steps, visit)]
         stored = [*accumulate(self._visits, initial=tasks * self.warm_up)]
-        turns = {0, *(round(share * len(self._visits)) for share in method.refits)}
-        self._fits = {turn for turn in turns if stored[turn] <= replay.size}
+        last = bisect(stored, replay.size) - 1  # a fit needs the replay as yet unwrapped
+        self._fits = {min(round(share * len(self._visits)), last) for share in (0, *method.refits)}
         self._updates = max(1, int(method.model_share * whole) // len(self._fits))
         self._turn = -tasks
 
@@ -63,11 +69,13 @@ class OffPolicy:
         """The mean of the learner's parameters after each of the last visits, under one model."""
         self._turn += 1
         learners.collector.envs.forget()
+        if self._turn == 0 and self.method.centre_rewards:
+            centre_rewards(learners)
         if self._turn in self._fits:
             self._refit(learners)
             relabel(learners)
         if self._turn >= 0 and self.method.particles:
-            left = max(0, 1 - self._turn / max(1, *self._fits))
+            left = max(0, 1 - self._turn / max(1, round(STRAYING_SHARE * len(self._visits))))
             learners.collector.envs.straying[0] = self.method.straying * left
         averaged = round(self.method.averaged_share * len(self._visits))
         count = self._turn - max(len(self._visits) - averaged, *self._fits) + 1
@@ -85,6 +93,17 @@ class OffPolicy:
         data, backend = (as_row(*stored).numpy(), owners), (setup.device, setup.eager)
         fit(envs.belief, envs.parameters, *data, keys, self._updates, backend)
         learners.updates += self._updates
+
+
+def centre_rewards(learners: Any) -> None:
+    """Remove a mean so large that the critics would not see past it, unless episodes end early."""
+    for member, stored in enumerate(learners.buffer.stored):
+        rewards, terminal = learners.buffer.rows[member, :stored, REWARD:].T
+        mean, spread = rewards.mean(dtype=float), rewards.std(dtype=float)
+        if abs(mean) > MOST_OFFSET * spread > 0 and not terminal.any():
+            learners.collector.envs.parameters.offset[member] = mean
+            rewards -= np.float32(mean)
+            learners.normaliser.moments[member, 2, -1] = stored * spread**2
 
 
 def relabel(learners: AgentPopulation) -> None:
@@ -120,8 +139,9 @@ def relabel(learners: AgentPopulation) -> None:
             following[at] = wider[going]
 
 
-def _plain(learners: AgentPopulation, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(s, a, s′, r), without the beliefs."""
-    observation, action, reward, following, *_ = columns_of(learners.setup.learner).split(rows)
-    own = learners.collector.envs.inner.slots.observation.shape[-1]  # type: ignore[union-attr]
-    return observation[..., :own], action, following[..., :own], reward
+def _plain(learners: Any, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(s, a, s′, r), as the belief saw them."""
+    envs, columns = learners.collector.envs, columns_of(learners.setup.learner)
+    observation, action, reward, following, terminal, _ = columns.split(rows)
+    own = envs.inner.slots.observation.shape[-1]
+    return observation[..., :own], action, following[..., :own], reward + envs.shift(terminal)

@@ -18,6 +18,7 @@ from metarl.meta.context.prior import LEAST_NOISE, Evidence, FittingWrapper, Pri
 from metarl.meta.context.wrapper import BeliefWrapper, Transition
 
 ACTION_FEATURES, SHARED_FEATURES = 4, 4
+MOST_OFFSET = 3  # in the rewards' unit; with more, a slight chance of an ending would drown them
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,10 @@ class TableBelief:
         own, shared = evidence.mean.split([self.pairs, self.states + 1], dim=-1)
         mean = own + (chances * shared[..., None]).sum(dim=-2)
         spread = (chances * self.variances(evidence.covariance)).sum(dim=-2).clamp(min=1e-8).sqrt()
-        offset = prior.unit[..., :1] * prior.unit[..., 1:]  # matters where episodes can end
+        centre, scale = prior.unit.split(1, dim=-1)  # an offset makes endings good or bad
+        offset = torch.where(scale > 0, centre * scale, centre * 1e30).clamp(
+            -MOST_OFFSET, MOST_OFFSET
+        )
         hoped = mean + offset + (1 - progress) * spread
         q = plan(hoped, chances[..., :-1, :], self.horizon)
 
@@ -126,7 +130,9 @@ class TableBelief:
         pair = (step.moved * step.observation)[..., None] * step.action[..., None, :]
         pair = pair.flatten(-2)
         reward = step.reward - prior.unit[..., :1]
-        reached = torch.cat([(1 - step.terminated) * step.next_observation, step.terminated], -1)
+        episodes, steps = evidence.clock.split(1, dim=-1)
+        early = step.terminated * (steps + 1 < self.max_steps)  # else nothing was cut short
+        reached = torch.cat([(1 - early) * step.next_observation, early], dim=-1)
         cells = torch.cat([pair, step.moved * reached], dim=-1)
         column = (cells[..., None, :] @ evidence.covariance)[..., 0, :]
         variance = (column * cells).sum(-1, keepdim=True) + (prior.noise * pair).sum(
@@ -139,7 +145,6 @@ class TableBelief:
         evidence.counts.add_(reached[..., None] * pair[..., None, :])
         evidence.sums.add_(reached[..., None] * (reward * pair)[..., None, :])
         evidence.squares.add_(reward * reward * pair)
-        episodes, steps = evidence.clock.split(1, dim=-1)
         evidence.clock.copy_(
             torch.cat([episodes + step.ended, (steps + step.moved) * (1 - step.ended)], -1)
         )

@@ -79,12 +79,21 @@ class TrialWrapper(BeliefWrapper):
             elif self._testing and not self._learning:
                 self.slots.plasticity[member] = self._plasticity(member)
             self._episodes[member] += 1
+        self._shifted = bool(self.parameters[-1].any())
         super().reset()
 
     def step(self) -> None:
         if self.straying[0]:
             self._stray.run()
         super().step()
+        if self._shifted:
+            self.slots.signals[..., :1] -= self.shift(self.slots.terminated[..., None])
+
+    def shift(self, terminated: np.ndarray) -> np.ndarray:
+        """An ending bears the offset of all the steps that it saves, so the best policy is kept."""
+        offset = self.parameters[-1].sum(dim=1).cpu().numpy()[:, None, None]
+        horizon = np.float32(1 / max(1 - self.inner.setup.learner.gamma, 1e-3))
+        return offset * np.where(terminated, horizon, np.float32(1))
 
     def _plasticity(self, member: int) -> float:
         """On a task like the training tasks, there is little to learn and much to spoil."""

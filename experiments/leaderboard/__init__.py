@@ -30,23 +30,14 @@ def caption(results: Results) -> str:
     )
 
 
-def claims(family: str) -> list[Claim]:
-    return [
-        Claim(
-            f"Context beats the best baseline ({family})",
-            "the difference in score",
-            partial(measures.lead, family=family),
-            above(0),
-            runs=[f"{runs.CONTEXT}_{family}"],
-        ),
-        Claim(
-            f"Context reaches its score in half its steps ({family})",
-            "the same, for context's longest run within them",
-            partial(measures.lead_at_half, family=family),
-            at_least(0),
-            runs=[f"{runs.CONTEXT}_{family}"],
-        ),
-    ]
+def beats(family: str) -> Claim:
+    return Claim(
+        f"Context beats the best baseline ({family})",
+        "the difference in score",
+        partial(measures.lead, family=family),
+        above(0),
+        runs=[f"{runs.CONTEXT}_{family}"],
+    )
 
 
 STUDY = Study(
@@ -56,8 +47,7 @@ STUDY = Study(
     common=["trainer.test_algo.warmup_steps=0"],
     fixed=["trainer.steps", "env.optimum", "env.change_episode"],
     guest=runs.guest,
-    optional={key: key in MINUTES for key in RUNS if key.startswith(runs.SHORT)}
-    | {f"{runs.CONTEXT}_{family}": True for family in FAMILIES},
+    optional={f"{runs.CONTEXT}_{family}": True for family in FAMILIES},
     core_minutes=lambda key: MINUTES.get(key, 20),
     kept=is_kept,
     unfit=runs.unfit,
@@ -77,16 +67,16 @@ STUDY = Study(
             outputs.table,
             readings=READINGS,
             claims=[
-                *(claim for family in FAMILIES for claim in claims(family)),
+                *map(beats, FAMILIES),
                 Claim(
-                    "Context needs half the steps on three families",
-                    "how many of the five",
+                    "Context reaches the best baseline's score in half its steps",
+                    "on how many families",
                     measures.families_at_half,
                     at_least(3),
                     runs=[f"{runs.CONTEXT}_{family}" for family in FAMILIES],
                 ),
             ],
-            formats={"Score": ".3f", "Return": ",.1f", "Steps": ",.0f", "Core-minutes": ".1f"},
+            formats={"Score": ".3f", "Return": ",.1f", "Steps": ",.0f", "Core-minutes": ".2f"},
             counts_seeds=False,
         ),
     ],

@@ -4,7 +4,7 @@ import json
 import math
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from metarl.config.optimum import locate_optimum
 from metarl.config.plan import Plan
@@ -32,8 +32,9 @@ def random_return(plan: Plan, seed: int) -> float:
     stream["state"], total = rng.integers(2**63), 0.0
     for slot in list(range(len(tasks))) * plan.experiment.episodes:
         if isinstance(space, Discrete):
-            actions = rng.integers(space.n, size=env.max_steps)
+            actions: np.ndarray = rng.integers(space.n, size=env.max_steps)
         else:
+            assert isinstance(space, Box)
             actions = rng.uniform(space.low, space.high, (env.max_steps, *space.shape))
         world.reset(slot, stream[0])
         total += sum(world.step(slot, action, stream[0])[1] for action in actions)

@@ -118,12 +118,3 @@ CELLS = {
 # The cheetah's anchor: SAC with the target velocity in its observation.
 TOLD = f"seed=0 meta.tasks=200 algo.warmup_steps=50 {_SAC} {_GREEDY} {_RUNNER}"
 TOLD += " trainer.test_algo.learning_rate=0.000001"
-
-# Half the steps of each family's best baseline, for context's shorter run.
-HALF_STEPS = {
-    "bandit": 25_000_000,
-    "gridworld": 5_000_000,
-    "half_circle": 5_000_000,
-    "pendulum": 100_000,
-    "cheetah_velocity": 375_000,
-}

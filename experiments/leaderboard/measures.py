@@ -12,7 +12,7 @@ from metarl.studies import Results
 from .anchors import random_return, told_return
 from .cells import FAMILIES
 from .kept import kept_rows, trained_rows
-from .runs import BASELINES, CONTEXT, SHORT, TOLD_RUN, split
+from .runs import BASELINES, CONTEXT, TOLD_RUN, split
 
 UNMEASURED = Interval(math.nan, math.nan, math.nan, 0)
 _computed: dict[str, tuple[float, float]] = {}  # anchors, by the test's id
@@ -60,19 +60,13 @@ def lead(results: Results, family: str) -> Interval:
 
 
 def _at_half(results: Results, family: str) -> list[pd.Series]:
-    """The scores of context's longest run within half the best baseline's steps, and of that."""
+    """The scores of context and of the best baseline, if context took at most half its steps."""
     table, steps = _by_seed(results, family), _by_seed(results, family, "steps").max()
     rivals = table.filter(BASELINES).mean()
-    if rivals.empty:
+    if rivals.empty or CONTEXT not in table:
         return []
-    best, own = rivals.idxmax(), steps.filter([CONTEXT, SHORT])
-    own = own[own <= steps[best] / 2]
-    return [] if own.empty else [table[own.idxmax()], table[best]]
-
-
-def lead_at_half(results: Results, family: str) -> Interval:
-    pair = _at_half(results, family)
-    return paired(lambda own, best: own - best, *pair) if pair else UNMEASURED
+    best = rivals.idxmax()
+    return [table[CONTEXT], table[best]] if steps[CONTEXT] <= steps[best] / 2 else []
 
 
 def families_at_half(results: Results) -> Interval:

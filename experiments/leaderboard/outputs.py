@@ -12,10 +12,10 @@ from metarl.studies import NOT_RUN, Results
 
 from .cells import FAMILIES
 from .measures import scores
-from .runs import BASELINES, CONTEXT, SHORT, TOLD_RUN, split
+from .runs import BASELINES, CONTEXT, TOLD_RUN, split
 
 NAMES = {"joint": "Joint training", "reptile": "Reptile", "maml": "MAML", "rl2": "RL²"}
-NAMES |= {"varibad": "VariBAD", "pearl": "PEARL", CONTEXT: "Context", SHORT: "Context, shorter"}
+NAMES |= {"varibad": "VariBAD", "pearl": "PEARL", CONTEXT: "Context"}
 NAMES |= {"informed": "Told the task"}
 TITLES = {"bandit": "Bandit", "gridworld": "Gridworld", "half_circle": "Half circle"}
 TITLES |= {"pendulum": "Pendulum", "cheetah_velocity": "Cheetah's velocity"}
@@ -52,8 +52,7 @@ def table(results: Results) -> pd.DataFrame:
     cells = []
     for family in FAMILIES:
         keys = [f"{method}_{family}" for method in (*BASELINES, CONTEXT, *results.guests)]
-        extra = f"{SHORT}_{family}", f"informed_{family}"
-        keys += [key for key in extra if key in {*results, *results.kept, *results.reasons}]
+        keys += [TOLD_RUN] * TOLD_RUN.endswith(family)
         found = pd.DataFrame([_cell(results, key) for key in keys], columns=_COLUMNS)
         cells.append(found.sort_values("Score", ascending=False, key=lambda x: x.map(_value)))
     return pd.concat(cells, ignore_index=True)
@@ -63,7 +62,7 @@ _COLUMNS = ["Family", "Method", "Score", "Return", "Steps", "Core-minutes", "Not
 
 
 def winners(results: Results) -> str:
-    rows = scores(results).dropna(subset="score").query("method not in ['informed', @SHORT]")
+    rows = scores(results).dropna(subset="score").query("method != 'informed'")
     means = rows.groupby(["family", "method"])["score"].mean()
     best = {family: means[family].idxmax() for family in FAMILIES if family in means}
     return "; ".join(f"{TITLES[family]}, {NAMES.get(x, x)}" for family, x in best.items())
@@ -79,7 +78,8 @@ def _cost(cell: pd.Series) -> str:
     steps, minutes = cell["Steps"], cell["Core-minutes"]
     text = f"{steps / 1e6:.2g}M" if steps >= 1e6 else f"{steps / 1e3:.0f}k"
     text = f"{steps / 1e6:.0f}M" if steps >= 1e7 else text
-    return text + f", {minutes:.1f} min" * (minutes >= 0) + " †" * ("kept from" in cell["Note"])
+    time = ", <0.1 min" if minutes < 0.1 else f", {minutes:.1f} min" * (minutes >= 0)
+    return text + time + " †" * ("kept from" in cell["Note"])
 
 
 def figure(results: Results) -> tuple[Figure, pd.DataFrame]:

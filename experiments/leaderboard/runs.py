@@ -9,11 +9,10 @@ from metarl.config.keys import flatten
 from metarl.config.plan import Plan
 from metarl.studies.study import Runs
 
-from .cells import CELLS, FAMILIES, HALF_STEPS, TOLD
+from .cells import CELLS, FAMILIES, TOLD
 
 BASELINES = ["joint", "reptile", "maml", "rl2", "varibad", "pearl"]
-CONTEXT, SHORT = "context", "short_context"  # the second has half the best baseline's steps
-TOLD_RUN = "informed_cheetah_velocity"
+CONTEXT, TOLD_RUN = "context", "informed_cheetah_velocity"
 TRIALS = Path(__file__).with_name("tuning.csv")
 SEEDS, CONTEXT_SEEDS = "seed=0,1,2", "seed=0,1,2,3"
 
@@ -36,8 +35,7 @@ def all_runs() -> Runs:
             cell = CELLS.get((family, method))
             own = cell.overrides(method, best[family, method]) if cell else [f"meta={method}"]
             runs[f"{method}_{family}"] = [*tasks, SEEDS, *own]
-        runs[f"{CONTEXT}_{family}"] = context = [*tasks, CONTEXT_SEEDS, "meta=context"]
-        runs[f"{SHORT}_{family}"] = [*context, f"meta.steps={HALF_STEPS[family]}"]
+        runs[f"{CONTEXT}_{family}"] = [*tasks, CONTEXT_SEEDS, "meta=context"]
     return runs | {TOLD_RUN: [*FAMILIES["cheetah_velocity"], "meta=informed", *TOLD.split()]}
 
 
@@ -52,6 +50,7 @@ def quick(key: str) -> list[str]:
     few = ["meta.tasks=4", "meta.episodes_per_task=2"] * (
         method in ("joint", "reptile", "informed")
     )
+    few += ["meta.tasks=8"] * (method == CONTEXT)  # each has a warm-up
     return [f"meta.steps={steps}", tasks, "seed=0,1", *few]
 
 

@@ -36,7 +36,7 @@ def main() -> None:
     for (family, method), cell in CELLS.items():
         for trial in cell.trials:
             if not (file.exists() and f"{family},{method},{trial}," in file.read_text()):
-                row = {"family": family, "method": method, "setting": trial}
+                row: dict[str, object] = {"family": family, "method": method, "setting": trial}
                 row |= {"total_return": total_return(planner, family, method, trial)}
                 pd.DataFrame([row]).to_csv(file, mode="a", header=not file.exists(), index=False)
 

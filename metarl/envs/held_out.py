@@ -38,7 +38,8 @@ class Boat(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        self._position, self._velocity = complex(*self.np_random.uniform(-10, 10, 2)), 0j
+        self._position: complex = complex(*self.np_random.uniform(-10, 10, 2))
+        self._velocity: complex = 0j
         return self._observation(), {}
 
     def step(self, action: np.ndarray) -> Step:

@@ -114,9 +114,8 @@ class Experiment:
 
     @cached_property
     def most_members(self) -> int:
-        """The largest population. A run with more members takes them in turns."""
-        shared = self.test_footprint.shares_weights
-        return self._most(self.test_footprint if shared else self.footprint)
+        """The largest population on test tasks. A run with more members takes them in turns."""
+        return self._most(self.test_footprint)
 
     def _most(self, footprint: Footprint) -> int:
         parts = self.setup.learner, self.test_learner, self.setup.controller
@@ -134,7 +133,7 @@ class Experiment:
     @cached_property
     def most_seeds(self) -> int:
         """How many seeds one `Training` should be given, so that memory stays bounded."""
-        members = self.most_members // (1 if self.lessons else self.members_per_seed)
+        members = self._most(self.footprint) // (1 if self.lessons else self.members_per_seed)
         return 1 if self.batched else max(1, min(members, SHARD_BYTES // self.result_bytes))
 
     @cached_property

@@ -186,3 +186,17 @@ def test_the_told_return_is_over_the_jobs_own_test_tasks():
 def test_a_bad_task_is_refused_in_one_line(given, message):
     with pytest.raises(UserError, match=message):
         plan(given)
+
+
+def test_the_held_out_families_by_hand():
+    dock = gymnasium.make("metarl.envs.held_out:HiddenDock-v0", dock=2.0)
+    [start, _], _ = dock.reset(seed=0)
+    steps = [dock.step(2)[:2] for _ in range(14)]
+    assert steps[1][0] == pytest.approx([start + 0.08 + 0.144, 0.144])
+    assert {reward for _, reward in steps} == {-2, 50} and steps[-1][1] == -2
+
+    boat = gymnasium.make("metarl.envs.held_out:TurnedBoat-v0", turn=90.0, current_x=0.5)
+    [x, y, *_], _ = boat.reset(seed=0)
+    seen, reward, *_ = boat.step(np.float32([1, 0]))
+    assert seen == pytest.approx([x + 0.15, y + 0.3, 0.15, 0.3])
+    assert reward == pytest.approx(-np.hypot(*seen[:2]))

@@ -53,5 +53,5 @@ class Boat(gymnasium.Env):
         return np.array([self._position, self._velocity]).view(float).astype(np.float32)
 
 
-gymnasium.register("HiddenDock-v0", Dock, max_episode_steps=80)
-gymnasium.register("TurnedBoat-v0", Boat, max_episode_steps=60)
+gymnasium.register("HiddenDock-v0", f"{__name__}:Dock", max_episode_steps=80)
+gymnasium.register("TurnedBoat-v0", f"{__name__}:Boat", max_episode_steps=60)

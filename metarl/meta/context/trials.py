@@ -97,7 +97,8 @@ class TrialWrapper(BeliefWrapper):
 
     def _plasticity(self, member: int) -> float:
         """On a task like the training tasks, there is little to learn and much to spoil."""
-        if self.evidence.seen[member, 0] < self._schedule.frozen_steps:
+        _, seen = self.evidence
+        if seen[member, 0] < self._schedule.frozen_steps:
             return 0.0
         novelty = self.belief.novelty(self.parameters, self.evidence, member)
         return min(max(novelty - 1, self._schedule.least_plasticity), 1.0)

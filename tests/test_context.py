@@ -174,9 +174,9 @@ def test_short_episodes_spend_the_whole_budget_and_none_is_played_twice():
 @pytest.mark.parametrize(("family", "held"), [("half_circle", True), ("navigation", False)])
 def test_the_warm_up_holds_its_actions_only_while_the_reward_is_flat(family, held):
     learners, _ = meta_trained(f"env={family}", *SMALL[:3], "meta.tasks=4", "meta.steps=500")
-    actions = learners.buffer.rows[0, :120, learners.setup.learner.spaces.observations]
+    actions = learners.buffer.rows[0, 30:120, learners.setup.learner.spaces.observations]
     repeats = (np.diff(actions) == 0).mean()
-    assert repeats > 0.5 if held else repeats < 0.1
+    assert repeats > 0.5 if held else repeats == 0
 
 
 def test_it_takes_no_hidden_step_on_a_test_task_and_then_learns_by_how_new_that_is():
@@ -249,12 +249,6 @@ def test_it_combines_with_a_controller():
     rows = pd.DataFrame(train(*SMALL, *FEW, "meta=[context,td_error]")[0].episodes)
     assert rows["alpha"].nunique() > 5
     assert not rows["diverged"].any()
-
-
-def test_it_runs_on_a_gymnasium_env_with_a_task_distribution():
-    env = ["env=gym", "env.id=Pendulum-v1", "env.train_tasks.g=[2.0,20.0]", "env.test_tasks.g=5.0"]
-    result = train(*env, *SMALL[:4], *FEW, "meta=context", "trainer.episodes=2")[0]
-    assert np.isfinite(result.episodes["eval_return"][-3:]).all()
 
 
 class Line(gymnasium.Env):

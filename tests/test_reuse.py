@@ -164,7 +164,7 @@ def test_a_file_that_the_code_names_counts_once_it_exists(road):
 
 def test_a_runs_name_shows_keys_that_hold_mappings():
     name = metarl.plan("meta=reptile", "env.train_tasks.length={choice:[1,2]}").name
-    assert name.endswith("-length=choice_1_2")
+    assert name.endswith("-train_tasks.length=choice_1_2")
 
 
 def test_what_only_a_probe_can_see(road):
@@ -181,7 +181,8 @@ class Mine(DDPG):
 @pytest.mark.parametrize("meta", ["none", "reptile", "joint", "context"])
 def test_a_probe_of_a_deep_learner_reaches_its_end(monkeypatch, meta):
     monkeypatch.setattr("threading.active_count", lambda: 2)  # with no fork, kernels load once
-    plan = metarl.plan(f"algo._target_={__name__}.Mine", "algo.hidden=[4]", f"meta={meta}")
+    mine = "algo=ddpg", f"algo._target_={__name__}.Mine", "algo.hidden=[4]"
+    plan = metarl.plan(*mine, f"meta={meta}")
     [probe] = probe_all([Request(plan, thorough=True)])
     assert not probe.fault and float(probe.whole.split()[-1]) < 0
 

@@ -20,11 +20,11 @@ from metarl.studies.outputs import CLAIMS, FIGURES
 DOCS = Path(__file__).resolve().parent
 KEPT = DOCS / "results"
 BLOCK = re.compile(r"(<!-- results: ([\w ]+) -->\n).*?(<!-- /results -->)", re.DOTALL)
-PICTURE = re.compile(r"\]\((?:docs/)?results/(\w+\.png)\)")
+PICTURE = re.compile(r"\]\((?:docs|\.\.)/results/(\w+\.png)\)")
 
 
 def pages() -> dict[Path, str]:
-    paths = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+    paths = [DOCS.parent / "README.md", *sorted({*DOCS.rglob("*.md")} - {*KEPT.iterdir()})]
     return {path: path.read_text(encoding="utf-8") for path in paths}
 
 

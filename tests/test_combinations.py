@@ -1,4 +1,4 @@
-"""Keeps the tables of docs/combinations.md true."""
+"""Keeps the tables of docs/reference/combinations.md true."""
 
 import re
 from functools import cache
@@ -13,7 +13,7 @@ from metarl.config.plan import make_plan
 from metarl.config.shipped import CONF
 from metarl.errors import UserError
 
-PAGE = (Path(__file__).parents[1] / "docs" / "combinations.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/reference/combinations.md").read_text(encoding="utf-8")
 
 
 def names(cell):

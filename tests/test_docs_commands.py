@@ -19,7 +19,8 @@ from metarl.studies.planner import Planner
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [page for page in PAGES if page.parent.name != "results"]
 # These need a server or a cluster. test_wandb.py and slurm.sh give them one.
 ELSEWHERE = ["wandb.mode=online", "metarl dashboard", "launcher=slurm"]
 # These are slow, and test_reproduce.py, test_initialisers.py and test_sweeps.py run their like.

@@ -152,7 +152,7 @@ def own_study(folder, name, text):
 
 
 def test_the_study_in_the_docs_is_found_in_a_users_folder(folder):
-    page = (Path(__file__).parents[1] / "docs/studies.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/reference/studies.md").read_text()
     own_study(folder, "slippery", "from .study import STUDY")
     own_study(folder, "unrelated", "raise SystemExit('imported')")
     text = page.split("```python")[1].split("```")[0]

@@ -1,4 +1,4 @@
-"""The choices that each result rests on, in brief. docs/readings.md has them all, with reasons."""
+"""The choices that each result rests on, in brief. docs/findings/readings.md gives the reasons."""
 
 OUR_MAZE = "Our copy of the paper lacks the drawing. This maze is ours, built to fit its text."
 

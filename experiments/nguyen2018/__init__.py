@@ -8,7 +8,7 @@ from metarl.studies import Figure, Study
 
 from . import claims, figures, runs
 
-# In brief. docs/readings.md has them all, with reasons.
+# In brief. docs/findings/readings.md has them all, with reasons.
 READINGS = [
     "k counts the tasks seen along one schedule of N = 40, as the paper's results use it. Its "
     "section 2 uses k for inner updates instead.",

@@ -2,7 +2,7 @@
 
 It teaches the learner rewards in a unit of their own, less a toll that makes the untried look
 good. And it tells change from noise by whether recent TD errors share a sign or cancel. The
-equations are numbered as in docs/controllers.md.
+equations are numbered as in docs/findings/controllers.md.
 """
 
 from typing import NamedTuple

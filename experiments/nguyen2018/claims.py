@@ -34,6 +34,20 @@ def _share_left_on_worst_task(results: Results) -> Interval:
     return interval(np.stack(regret_by_task(results, 0), axis=1), worst)
 
 
+LEARNS_EVERY_LENGTH = Claim(
+    "Plain DDPG learns every length",
+    "At the worst length, median regret in the last 5 episodes over that at the start",
+    _share_left_on_worst_task,
+    below(0.1),
+)
+FORTY_BEAT_25 = _lowers_regret("40 tasks are better than 25", 25, 40)
+SOON_SKILFUL = Claim(
+    "Reptile is skilful after a few episodes",
+    "Its regret at episode 5, with k = 40, over the starting regret from scratch",
+    lambda results: paired(truediv, mean_regret(results, 40, 5, 5), starting_regret(results, 0)),
+    below(0.1),
+)
+
 ONE_TASK = [
     Claim(
         "After one task, Reptile is very like random initialisation",
@@ -41,25 +55,13 @@ ONE_TASK = [
         _share_gained_by_one_task,
         below(0.25),
     ),
-    Claim(
-        "Plain DDPG learns every length",
-        "At the worst length, median regret in the last 5 episodes over that at the start",
-        _share_left_on_worst_task,
-        below(0.1),
-    ),
+    LEARNS_EVERY_LENGTH,
 ]
 
 UP_TO_25 = [_lowers_regret("25 tasks are better than 1", 1, 25)]
 
 UP_TO_40 = [
-    _lowers_regret("40 tasks are better than 25", 25, 40),
+    FORTY_BEAT_25,
     _lowers_regret("Reptile converges faster than learning from scratch", 0, 40),
-    Claim(
-        "Reptile is skilful after a few episodes",
-        "Its regret at episode 5, with k = 40, over the starting regret from scratch",
-        lambda results: paired(
-            truediv, mean_regret(results, 40, 5, 5), starting_regret(results, 0)
-        ),
-        below(0.1),
-    ),
+    SOON_SKILFUL,
 ]

@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -18,6 +17,7 @@ from metarl.deep.networks import adam_step
 from metarl.deep.program import Program, _announce_eager
 from metarl.tape.plan import assemble, fuse, prune
 from metarl.tape.record import record
+from metarl.tape.samples import BASIC, FORWARD_ONLY, gradients
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
@@ -42,100 +42,14 @@ def assert_replays(function, *args, atol=1e-5):
             np.testing.assert_allclose(ours, theirs, rtol=2e-5, atol=atol)
 
 
-def gradients(function):
-    def differentiate(*args):
-        leaves = [arg.detach().requires_grad_() for arg in args]
-        loss = function(*leaves).sin().sum()
-        pieces = torch.autograd.grad(loss, leaves, materialize_grads=True)
-        return torch.cat([piece.flatten(1) for piece in pieces], dim=1)
-
-    return differentiate
-
-
-DIFFERENTIABLE = {
-    "add": lambda x, y: torch.add(x, y, alpha=0.5) + 1,
-    "sub": lambda x, y: torch.sub(x, y, alpha=2) - (1 - x),
-    "mul": lambda x, y: -x * y * 0.3,
-    "div": lambda x, y: x / (y.abs() + 1) / 3 + 1 / (2 + x * x),
-    "pow": lambda x, y: x**2 + y**3 / 9 + 2**x + (x.abs() + 1) ** y.tanh() + y**1,
-    "roots": lambda x, y: (x * x + 1).sqrt() + (y * y + 1).rsqrt(),
-    "exp": lambda x, y: (x / 2).exp() + (y / 2).expm1(),
-    "log": lambda x, y: (x * x + 1).log() + y.abs().log1p(),
-    "trigonometry": lambda x, y: x.sin() + y.cos(),
-    "tanh": lambda x, y: x.tanh(),
-    "sigmoid": lambda x, y: x.sigmoid(),
-    "softplus": lambda x, y: F.softplus(x) + F.softplus(y, beta=2, threshold=1),
-    "relu": lambda x, y: x.relu() + F.leaky_relu(y) + F.leaky_relu(x, 0.2),
-    "lerp": lambda x, y: x.lerp(y, 0.3) + x.lerp(y, y.sigmoid()),
-    "addc": lambda x, y: x.addcmul(x, y, value=0.5) + x.addcdiv(y, 1 + x * x, value=2),
-    "minimum": lambda x, y: torch.min(x, y) + 2 * torch.maximum(x, y),
-    "ties": lambda x, y: torch.minimum(x.relu(), y.relu() * 1) + x.relu().amin(1, keepdim=True),
-    "clamp": lambda x, y: x.clamp(-0.5, 1) + y.clamp(min=0) + x.clamp(max=y),
-    "clamp_min": lambda x, y: x.clamp_min(0.1) + y.clamp_max(0.2),
-    "where": lambda x, y: torch.where(x > y, x, 0.5) + x.masked_fill(y <= 0, 2),
-    "sum": lambda x, y: x.sum(1, keepdim=True) * y.sum(-1, keepdim=True) / 9,
-    "mean": lambda x, y: x.mean((1, 2)) + y.mean(1).sum(1),
-    "amax": lambda x, y: x.amax(1).sum(1) + y.amin((1, 2)),
-    "cat": lambda x, y: torch.cat([x, y[..., :0], y], -1) + torch.cat([y, x], 1).view(-1, 7, 10),
-    "stack": lambda x, y: torch.stack([x, y], 1).amin(1) + torch.stack([x, y], -1).sum(-1),
-    "views": lambda x, y: x[:, 1::2, -2] * y.mT[:, 0, :3] + x.chunk(2, -1)[1].unbind(-1)[0][:, 4:],
-    "broadcast": lambda x, y: x[:, :, None] * y[:, None, :, :1],
-    "bmm": lambda x, y: (x @ y.mT).relu() @ x / 9,
-    "baddbmm": lambda x, y: torch.baddbmm(x[..., :1], x, y.mT, beta=0.5, alpha=0.2),
-    "column bias": lambda x, y: torch.baddbmm(x[..., :1], x, y.mT),
-    "inner batch": lambda x, y: x[..., None] @ y[:, :, None],
-    "constants": lambda x, y: x * torch.arange(5).cos() + torch.tensor([1.0, 2, 3, 4, 5]),
-}
-
-
-def written_in_pieces(x, y):
-    z = torch.zeros_like(x)
-    before = z + y
-    z[:, 1:3] += x[:, :2]
-    z[..., 0] = 4
-    return before + z
-
-
-def read_before_a_change(x, y):
-    product, copy = x @ y.mT, x.clone()
-    x *= 2
-    return product.relu()[..., :5] + copy
-
-
-def temporary_changed_after_use(x, y):
-    z = x + y
-    product, copy = z @ y.mT, z.clone()
-    z[:, 0] = 0
-    return product.relu()[..., :5] + copy + z
-
-
-OTHERS = {
-    "comparisons": lambda x, y: torch.stack([x < y, x <= x, x > 0, x >= y, x == x, x != y], 1),
-    "logic": lambda x, y: ((x > 0) & ~(y > 0) | (x < -1)).float() + x.logical_and(y.relu()),
-    "truth": lambda x, y: ((x > 0) + (y > 0)).float() + x.relu().bool() + x.sign(),
-    "max": lambda x, y: x.max(1).values + y.min(dim=1)[0],
-    "not a number": lambda x, y: torch.stack(
-        [x.log().relu(), x.log().clamp(-1, 1), x.log().tanh(), x.log().isnan(), x / 0], 1
-    ),
-    "in place": lambda x, y: x.mul_(0.5).add_(y).tanh_().lerp_(y, 0.1).lerp_(y[:, :1], 0.2),
-    "strided in place": lambda x, y: x[:, ::2].relu_() + y[:, ::2].zero_(),
-    "within one tensor": lambda x, y: x[:, :5].copy_(x[:, 2:].mT * 2),
-    "empty": lambda x, y: torch.baddbmm(y[:, :1], x[..., :0] * 2, y[:, :0]),
-    "identity": lambda x, y: x,
-    "written in pieces": written_in_pieces,
-    "read before a change": read_before_a_change,
-    "temporary changed after use": temporary_changed_after_use,
-}
-
-
-@pytest.mark.parametrize("name", DIFFERENTIABLE | OTHERS)
+@pytest.mark.parametrize("name", BASIC | FORWARD_ONLY)
 def test_operators(name):
-    assert_replays((DIFFERENTIABLE | OTHERS)[name], normal(3, 7, 5), normal(3, 7, 5, seed=1))
+    assert_replays((BASIC | FORWARD_ONLY)[name], normal(3, 7, 5), normal(3, 7, 5, seed=1))
 
 
-@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize("name", BASIC)
 def test_gradients(name):
-    assert_replays(gradients(DIFFERENTIABLE[name]), normal(3, 7, 5), normal(3, 7, 5, seed=1))
+    assert_replays(gradients(BASIC[name]), normal(3, 7, 5), normal(3, 7, 5, seed=1))
 
 
 def test_tanh_is_right_to_the_last_bit_or_two():

@@ -7,11 +7,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from test_tape import assert_replays, gradients, normal, quick, replayed
+from test_tape import assert_replays, normal, quick, replayed
 
 from metarl.tape.blocks import BLOCK, in_blocks
 from metarl.tape.plan import allocate, fuse, prune, share
 from metarl.tape.record import record
+from metarl.tape.samples import gradients
 
 SIZES = torch.cat([torch.logspace(-45, 38.5, 3001), torch.linspace(0, 110, 30_000)])
 NUMBERS = torch.cat([SIZES, -SIZES, 1 + SIZES, 1 - SIZES, torch.tensor([torch.inf, -torch.inf])])

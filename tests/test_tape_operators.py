@@ -10,110 +10,13 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from test_tape import assert_replays, gradients, normal, quick, replayed
-from torch.distributions import Bernoulli, Categorical, Independent, Normal, kl_divergence
+from test_tape import assert_replays, normal, quick, replayed
+from torch.distributions import Bernoulli, Normal
 
 from metarl.tape.plan import assemble
 from metarl.tape.record import record
+from metarl.tape.samples import COMPOUND, gradients, labels
 
-
-def labels(y):
-    return y.argmax(-1)
-
-
-def gru(x, y):
-    (x,), (y,) = x, y
-    weights = torch.cat([x[:5], y[:5], x[2:]]) / 3
-    hidden = y
-    for _ in range(2):
-        hidden = torch.gru_cell(x, hidden, weights, weights.flip(0), weights[:, 0], weights[:, 1])
-    return hidden[None]
-
-
-def lstm(x, y):
-    (x,), (y,) = x, y
-    weights = torch.cat([x[:5], y[:5], x[2:], y[2:]]) / 3
-    return torch.cat(torch.lstm_cell(x, (y, x), weights, weights.flip(1)))[None]
-
-
-def reduced(loss, **options):
-    def function(x, y):
-        none, mean, total = (
-            loss(x, y, reduction=way, **options) for way in ("none", "mean", "sum")
-        )
-        return none + mean + total / 30
-
-    return function
-
-
-def cross_entropy(x, y, **options):
-    rows = F.cross_entropy(x[0], labels(y)[0], **options)
-    return (rows + F.cross_entropy(x.mT, labels(y), **options)).reshape(1, -1)
-
-
-def categorical(x, y):
-    first, second = Categorical(logits=x), Categorical(probs=y.softmax(-1))
-    chosen = labels(y).float()
-    return first.log_prob(chosen) + second.log_prob(first.mode) + first.entropy()
-
-
-def gaussian(x, y):
-    first, second = Normal(x, y.exp() + 1), Normal(0.5, 2)
-    spread = first.entropy() + kl_divergence(first, second)
-    return Independent(first, 1).log_prob(y)[..., None] / 5 + spread
-
-
-def assigned(x, y):
-    z = x.clone()
-    z[0, torch.arange(7), labels(y)[0]] = y[0, :, 0]
-    return z
-
-
-RULED = {
-    "softmax": lambda x, y: x.softmax(-1) + y.softmax(1),
-    "log_softmax": lambda x, y: x.log_softmax(-1) + y.log_softmax(1),
-    "masked softmax": lambda x, y: x.masked_fill(y < y.mean(-1, True), -torch.inf).softmax(-1),
-    "logsumexp": lambda x, y: x.logsumexp(-1, keepdim=True) + (99 * y).logsumexp((1, 2)) / 99,
-    "spread": lambda x, y: x.std(1, keepdim=True) + y.var(-1, True, True) + x.std(correction=0),
-    "var_mean": lambda x, y: sum(torch.var_mean(x, 1)) + sum(torch.std_mean(y, 1)),
-    "norm": lambda x, y: x.norm(dim=1) + y.norm(1, 1) + x.norm(torch.inf, 1) + y.norm(3, 1),
-    "normalize": lambda x, y: F.normalize(x, dim=-1) + y.norm(),
-    "mse": reduced(F.mse_loss),
-    "l1": reduced(F.l1_loss),
-    "huber": lambda x, y: reduced(F.huber_loss, delta=0.7)(x, y) + F.huber_loss(x, y),
-    "smooth_l1": lambda x, y: reduced(F.smooth_l1_loss, beta=0.7)(x, y) + F.smooth_l1_loss(x, y),
-    "cross_entropy": reduced(cross_entropy),
-    "weighted": reduced(lambda *a, **k: cross_entropy(*a, weight=torch.arange(1.0, 6) / 5, **k)),
-    "ignored and smoothed": reduced(cross_entropy, ignore_index=1, label_smoothing=0.1),
-    "soft targets": lambda x, y: F.cross_entropy(x[0], y[0].softmax(-1)).reshape(1, 1),
-    "layer_norm": lambda x, y: F.layer_norm(x, [5], y[0, 0], y[0, 1]) + F.layer_norm(y, [7, 5]),
-    "elu": lambda x, y: F.elu(x) + F.elu(y * 1, 0.5, inplace=True) + F.selu(x),
-    "gelu": lambda x, y: F.gelu(x) + F.gelu(y, approximate="tanh") + x.erf(),
-    "silu": lambda x, y: F.silu(x),
-    "cumsum": lambda x, y: x.cumsum(1) + y.cumsum(-1),
-    "gru": gru,
-    "lstm": lstm,
-    "max": lambda x, y: x.max(1).values + y.min(1, keepdim=True)[0] + x.max() + x.min(1).indices,
-    "gather": lambda x, y: x.gather(2, labels(y)[..., None]) + x.gather(1, y.argmin(1, True)),
-    "gather from a part": lambda x, y: x.gather(-1, (y[:, :3, :2] > 0).long() * 3),
-    "take_along_dim": lambda x, y: x.take_along_dim(labels(y)[..., None], -1),
-    "scatter": lambda x, y: x.scatter(2, labels(y)[..., None], y[..., :1]).scatter(
-        1, y.argmin(1, True), 2
-    ),
-    "scatter_add": lambda x, y: x.scatter_add(1, (y > 0).long(), y),
-    "one_hot": lambda x, y: x * F.one_hot(labels(y), 5),
-    "index": lambda x, y: x[:, torch.arange(7), labels(y)[0]] + x[:, -1 - labels(y)[0]].sum(-1),
-    "indices apart": lambda x, y: x[..., None][:, labels(y)[0], :, [0]].transpose(0, 1),
-    "index_select": lambda x, y: x.index_select(1, labels(y)[0]),
-    "assigned": assigned,
-    "rounding": lambda x, y: x.floor() + y.ceil() + x.round() + y.trunc() + x.long() * y,
-    "remainder": lambda x, y: x % 0.3 + y % -2 + x % y + y.fmod(0.4) + x.detach() // 0.1,
-    "integers": lambda x, y: x * ((labels(y) * 3 - 4) // 2 % 3 + (y > 0).sum(-1))[..., None],
-    "any and all": lambda x, y: x * (y > 1).any(-1, keepdim=True) + y * (x > -1).all(1),
-    "categorical": categorical,
-    "gaussian": gaussian,
-    "vectors": lambda x, y: (x[0] @ y[0, 0] + x[0, 0] @ y[0, 1])[None],
-}
 DECOMPOSED = {
     "mish": lambda x, y: F.mish(x) + F.hardtanh(y) + F.logsigmoid(x),
     "logaddexp": torch.logaddexp,
@@ -123,9 +26,9 @@ DECOMPOSED = {
 }
 
 
-@pytest.mark.parametrize("name", RULED | DECOMPOSED)
+@pytest.mark.parametrize("name", COMPOUND | DECOMPOSED)
 def test_operators_and_their_gradients(name):
-    function, args = (RULED | DECOMPOSED)[name], (normal(1, 7, 5), normal(1, 7, 5, seed=1))
+    function, args = (COMPOUND | DECOMPOSED)[name], (normal(1, 7, 5), normal(1, 7, 5, seed=1))
     assert_replays(function, *args)
     assert_replays(gradients(function), *args, atol=5e-5)
 
@@ -133,8 +36,8 @@ def test_operators_and_their_gradients(name):
 def test_ordinary_operators_need_none_of_pytorchs_slow_imports():
     script = """
 import sys
-from test_tape_operators import RULED, gradients, normal, np, record
-for name, function in RULED.items():
+from test_tape_operators import COMPOUND, gradients, normal, np, record
+for name, function in COMPOUND.items():
     record(gradients(function), (normal(1, 7, 5), normal(1, 7, 5)), np.ones((1, 70), "float32"))
     assert not {"sympy", "torch._dynamo"} & set(sys.modules), name
 """

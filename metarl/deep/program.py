@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from metarl.deep.purity import Purity
+from metarl.deep.tape_check import tape_fault
 from metarl.fingerprint.values import Snapshot
 from metarl.streams import Keys, key_of, seeded
 from metarl.tape.plan import assemble
@@ -54,6 +55,8 @@ class Program:
         self._run: Callable[[], None] = self._run_eagerly
         if device == "cpu" and not eager:
             try:
+                if fault := tape_fault():
+                    raise Unsupported(fault)
                 if self._purity and self._purity.draws:
                     raise Unsupported("np.random or random, which draw random numbers")
                 self._run = assemble(record(function, args, out), active)

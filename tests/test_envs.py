@@ -87,6 +87,40 @@ def test_balance_eq_18_and_19():
     assert (observation, terminated) == (45 + 31, False)  # 31.2°
 
 
+def test_balance_by_explicit_euler_moves_the_angle_by_the_old_speed():
+    env = make("Balance", integrator="euler")
+    rod = env.world.rods[0]
+    rod.speed = 2.0
+    env.step(1)
+    assert (rod.angle, rod.speed) == pytest.approx((0.02, 2 + 0.01 * (1 - 0.1 * 2) / 0.125))
+
+
+def test_balance_by_runge_kutta_follows_an_exact_solution():
+    env = make("Balance", integrator="runge_kutta", gravity=0.0)
+    for _ in range(20):
+        env.step(1)
+    rod, speed = env.world.rods[0], 10 * (1 - math.exp(-0.8 * 0.2))  # θ̈ = 8 − 0.8 θ̇
+    assert (rod.speed, rod.angle) == pytest.approx((speed, (8 * 0.2 - speed) / 0.8), rel=1e-8)
+
+
+def test_balance_by_runge_kutta_keeps_the_energy():
+    env = make("Balance", integrator="runge_kutta", friction=0.0)
+    for _ in range(30):
+        env.step(1)
+    rod = env.world.rods[0]
+    work = rod.angle + 2.45 * (1 - math.cos(rod.angle))  # of the torque, and of gravity
+    assert 0.125 * rod.speed**2 / 2 == pytest.approx(work, rel=1e-6)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_fall_costs_and_it_ends_the_episode_either_way(terminal):
+    env = make("Balance", fall_cost=20.0, terminal_fall=terminal)
+    assert env.step(1)[1:4] == (pytest.approx(0.995), False, False)
+    env.world.rods[0].angle = math.pi / 3
+    reward = pytest.approx(0.5 - 0.005 - 20, abs=0.01)
+    assert env.step(1)[1:4] == (reward, terminal, not terminal)
+
+
 def play_balance(policy, **settings):
     env, steps, done = make("Balance", **settings), 0, False
     observation, _ = env.reset()
@@ -104,6 +138,14 @@ def test_balance_is_held_by_pushing_against_the_angle_and_lost_by_a_steady_push(
 
 def test_balance_as_printed_hangs_and_so_survives_a_steady_push():
     assert play_balance(lambda observation: 1, gravity_sign=-1, torque=0.5) == (1500, False, False)
+
+
+def test_balance_as_printed_still_needs_control():
+    def held(policy):
+        return play_balance(policy, gravity_sign=-1)[2]
+
+    assert held(lambda observation: int(observation < 45))
+    assert not held(lambda observation: 1) and not held(lambda observation: int(observation >= 45))
 
 
 def test_the_built_in_maze_has_every_property_that_the_paper_states():

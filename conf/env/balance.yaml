@@ -13,7 +13,10 @@ env:
   success_angle: 5.0  # degrees
   fall_angle: 45.0
   bins: 90            # ours: 1° each
-  gravity_sign: 1     # -1 is eq. 18 as printed, where the pendulum hangs and needs no control
+  gravity_sign: 1     # -1 is eq. 18 as printed, where the pendulum hangs
+  integrator: semi_implicit  # ours; or euler, or runge_kutta
+  fall_cost: 0.0      # ours: taken from the reward of the step that falls
+  terminal_fall: true  # ours; false: the learner bootstraps at a fall, as at the time limit
   longer_is_better: true
 
 trainer:

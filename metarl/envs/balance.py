@@ -3,21 +3,45 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Interval
 from gymnasium.spaces import Discrete
 
-from metarl.jit import compiled
+from metarl.jit import compiled, inline
 from metarl.protocols import Task
 from metarl.ranges import Count, NonNegative, Positive
 from metarl.streams import Stream
 
 Degrees = Annotated[float, Interval(gt=0, le=180)]
+SEMI_IMPLICIT, EULER, RUNGE_KUTTA = range(3)
+INTEGRATORS = {"semi_implicit": SEMI_IMPLICIT, "euler": EULER, "runge_kutta": RUNGE_KUTTA}
 _ROD = np.dtype(
     [(name, float) for name in ("weight_moment", "friction", "inertia", "angle", "speed", "widest")]
 )
+
+
+@inline
+def speed_change(rod: Any, angle: float, speed: float, torque: float, dt: float) -> float:
+    """Eq. 18's acceleration, times dt."""
+    moment = rod.weight_moment * math.sin(angle) - rod.friction * speed + torque
+    return moment * (dt / rod.inertia)
+
+
+@inline
+def advance(rod: Any, torque: float, dt: float, integrator: int) -> None:
+    angle, speed = rod.angle, rod.speed
+    k1 = speed_change(rod, angle, speed, torque, dt)
+    if integrator == RUNGE_KUTTA:
+        k2 = speed_change(rod, angle + speed * dt / 2, speed + k1 / 2, torque, dt)
+        k3 = speed_change(rod, angle + (speed + k1 / 2) * dt / 2, speed + k2 / 2, torque, dt)
+        k4 = speed_change(rod, angle + (speed + k2 / 2) * dt, speed + k3, torque, dt)
+        rod.speed += (k1 + 2 * k2 + 2 * k3 + k4) / 6
+        rod.angle += (speed + (k1 + k2 + k3) / 6) * dt
+    else:
+        rod.speed += k1
+        rod.angle += (speed if integrator == EULER else rod.speed) * dt
 
 
 @compiled
@@ -29,6 +53,9 @@ class BalanceWorld(NamedTuple):
     success_angle: float  # radians
     fall_angle: float
     bins: int
+    integrator: int
+    fall_cost: float
+    terminal_fall: bool
 
     def reset(self, slot: int, rng: Stream) -> int:
         rod = self.rods[slot]
@@ -36,14 +63,15 @@ class BalanceWorld(NamedTuple):
         return self.observe(0.0)
 
     def step(self, slot: int, action: int, rng: Stream) -> tuple[int, float, bool, bool]:
-        """Eq. 18 by semi-implicit Euler, and eq. 19. Action 0 pushes one way and 1 the other."""
+        """Eq. 18 and 19. Action 0 pushes one way and 1 the other."""
         rod, torque = self.rods[slot], (2 * action - 1) * self.torque
-        moment = rod.weight_moment * math.sin(rod.angle) - rod.friction * rod.speed + torque
-        rod.speed += moment * (self.dt / rod.inertia)
-        rod.angle += rod.speed * self.dt
+        advance(rod, torque, self.dt, self.integrator)
         rod.widest = max(rod.widest, abs(rod.angle))
         reward = math.cos(rod.angle) - self.torque_cost * torque**2
-        return self.observe(rod.angle), reward, abs(rod.angle) > self.fall_angle, False
+        observation = self.observe(rod.angle)
+        if abs(rod.angle) > self.fall_angle:
+            return observation, reward - self.fall_cost, self.terminal_fall, not self.terminal_fall
+        return observation, reward, False, False
 
     def success(self, slot: int) -> float:
         return 1.0 if self.rods[slot].widest <= self.success_angle else 0.0
@@ -63,6 +91,10 @@ class Balance:
     fall_angle: Degrees
     bins: Annotated[int, Interval(ge=1, le=1_000_000)]
     gravity_sign: Literal[1, -1]
+    # A stored run may lack these keys
+    integrator: Literal["semi_implicit", "euler", "runge_kutta"] = "semi_implicit"
+    fall_cost: NonNegative = 0.0
+    terminal_fall: bool = True
 
     task_parameters: ClassVar = {
         "length": Positive,
@@ -89,4 +121,5 @@ class Balance:
         rods.weight_moment = self.gravity_sign * mass * gravity * length
         rods.friction, rods.inertia = friction, mass * length**2
         angles = math.radians(self.success_angle), math.radians(self.fall_angle)
-        return BalanceWorld(rods, self.torque, self.torque_cost, self.dt, *angles, self.bins)
+        reading = self.bins, INTEGRATORS[self.integrator], self.fall_cost, self.terminal_fall
+        return BalanceWorld(rods, self.torque, self.torque_cost, self.dt, *angles, *reading)

@@ -11,6 +11,7 @@ from metarl.errors import UserError
     [
         ("algo=ddgp", "algo=ddgp is unknown; did you mean ddpg"),
         ("meta=[reptile,nope]", "meta=nope is unknown"),
+        ("env=slider", "your own need --config-dir"),
         ("env.length=1.5", "did you mean env.test_tasks.length"),
         ("length=1.5", "did you mean env.test_tasks.length"),
         ("algo.gama=0.9", "did you mean algo.gamma"),

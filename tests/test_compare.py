@@ -1,12 +1,15 @@
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgba_array
 from PIL import Image
 from scipy import stats
+from scipy.spatial.distance import pdist
 from sweeping import rewrite
 
 import metarl
@@ -15,8 +18,11 @@ from metarl.errors import UserError
 from metarl.inspection import comparison, comparison_figures
 from metarl.inspection.comparison_curves import curves, lines_of
 from metarl.inspection.folders import select
+from metarl.inspection.settings import legend_labels
 from metarl.store.checksums import sums_of
+from metarl.store.pruning import SUPERSEDED, find_clutter
 from metarl.store.run import UPDATE_KEYS, UPDATES, Run
+from metarl.studies.catalogue import PACKAGE, load
 
 MAZE, SEEDS = ("env=maze", "trainer.episodes=30"), "seed=range(6)"
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -270,3 +276,67 @@ def test_names_say_which_tasks_a_key_is_for_and_are_cut_between_words():
     assert metarl.plan("meta=reptile", *tasks).name == name
     more = "algo.learning_rate=0.000125", "meta.episodes_per_task=7"
     assert metarl.plan("meta=reptile", *tasks, *more).name == f"{name}-learning_rate=0.000125-etc"
+
+
+def test_a_legend_shows_only_what_differs(folder):
+    runs = [run("meta=td_error", f"meta.tau={tau}", "env.slip=0.1", "seed=0").run for tau in (5, 9)]
+    assert legend_labels(runs) == ["tau=5", "tau=9"]
+    assert legend_labels([runs[0], run("env.slip=0.1", "seed=0").run]) == ["td_error", "none"]
+
+
+def test_a_warm_up_counts_in_env_steps_and_is_flagged_where_a_total_omits_it(folder):
+    small = "algo.hidden=[8]", "algo.batch_size=8", "env.max_steps=5", "env.optimum=null"
+    for steps in (10, 30):
+        metarl.run(*small, "trainer.episodes=2", f"algo.warmup_steps={steps}", "workers=1")
+    flag = "from 10 to 30 random steps before a test task's first episode"
+    assert flag in " ".join(compare(["results"], "total_return").warnings)
+    found = compare(["results"], "final_return")
+    assert flag not in " ".join(found.warnings)
+    _, points = curves(lines_of(found, {}), "return", x="env_steps")
+    assert points.groupby("curve")["env_steps"].max().tolist() == [20, 40]
+
+
+def test_load_gives_the_run_last_used_of_those_with_the_same_settings(cli, folder, capsys):
+    mine = shutil.copytree(EXAMPLES, folder / "mine")
+    source = (mine / "averaging.py").read_text()
+
+    def train(text):
+        (mine / "averaging.py").write_text(text)
+        said = cli("--config-dir", mine, *MAZE, "meta=averaging", "meta.tasks=2", "workers=1")
+        return Path(said.stdout.split()[-1])
+
+    def loaded(*folders, **options):
+        return metarl.load(*folders, metrics=True, **options).set_index("run")
+
+    first, edited = train(source), train(source.replace("/ lesson", "* 0 / lesson"))
+    assert list(loaded("results").index) == [edited.name]
+    assert "replaced (1): left out" in capsys.readouterr().err
+    assert train(source) == first
+    assert list(loaded("results").index) == [first.name]
+    marks = loaded("results", replaced=True)["replaced"]
+    assert marks.to_dict() == {first.name: False, edited.name: True}
+    assert len(loaded("results", edited)) == 2
+    assert first not in [each.place for each in find_clutter(Path("results"), [SUPERSEDED])]
+
+
+def test_a_retrained_seed_is_loaded_once_even_with_no_mark(folder):
+    run("seed=0")
+    again = run("seed=0", "retrain=true").run
+    shutil.rmtree("results/latest")
+    assert metarl.load("results", metrics=True)["run"].tolist() == [again.path.name]
+
+
+def test_two_classes_of_one_name_are_told_apart(folder):
+    path = run("meta=td_error", "seed=0").run.path
+    other = shutil.copytree(path, path.with_name("other"))
+    config = (other / "config.yaml").read_text()
+    rewrite(other / "config.yaml", config.replace("metarl.meta.td_error.", "mine."))
+    names = set(metarl.load(path, other, metrics=True)["meta"])
+    assert {name.split(".")[0] for name in names} == {"metarl", "mine"}
+
+
+def test_the_nine_checkpoints_of_nguyens_figure_have_colours_far_apart():
+    load("nguyen2018")
+    colours = import_module(f"{PACKAGE}.nguyen2018.figures").COLOURS
+    assert len(colours) == 9
+    assert pdist(to_rgba_array(list(colours.values()))).min() > 0.2  # nine blues are 0.1 apart

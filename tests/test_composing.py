@@ -36,6 +36,15 @@ def test_a_users_env_file_may_leave_the_learner_open(line, algo, folder):
     assert algo_of(compose(["env=mine"], folder)) == algo
 
 
+def test_a_users_method_takes_the_defaults_of_the_one_that_it_builds_on(folder):
+    (folder / "meta").mkdir()
+    keys = "meta: {initialiser: {rl2: null, mine: mine.Mine}}"
+    (folder / "meta/mine.yaml").write_text(f"# @package _global_\ndefaults: [rl2, _self_]\n{keys}")
+    expected = compose(["env=bandit", "meta=rl2"])
+    expected["meta"]["initialiser"] = {"mine": "mine.Mine"}
+    assert compose(["env=bandit", "meta=mine"], folder) == expected
+
+
 def test_a_typo_is_matched_to_the_fitting_learners_keys():
     with pytest.raises(UserError, match=r"did you mean algo\.envs\?"):
         compose(["env=gym", "env.id=CartPole-v1", "algo.env=4"])

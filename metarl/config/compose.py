@@ -67,7 +67,8 @@ def _explain(error: Exception, overrides: Sequence[str], config_dir: str | Path 
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         if group and (options := config_loader(config_dir).get_group_options(group)):
             guess = "".join(f"did you mean {m}? " for m in get_close_matches(name, options, 1))
-            return f"{group}={name} is unknown; {guess}the options are {', '.join(options)}"
+            own = "" if config_dir else "; your own need --config-dir"
+            return f"{group}={name} is unknown; {guess}the options are {', '.join(options)}{own}"
     if match := re.match(r"Could not override '([\w.]+)'\.\nTo append", text):
         choices = [
             choice if choice.endswith("]") else choice.split(",")[0]

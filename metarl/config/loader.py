@@ -127,6 +127,10 @@ class Loader(ConfigLoaderImpl):
         except ValueError as error:  # Hydra's, for a bad entry in a defaults list
             raise UserError(str(error)) from None
         with open_dict(config):
+            for kind in ("initialiser", "controller"):  # a null drops what a file has inherited
+                methods = OmegaConf.select(config, f"meta.{kind}") or {}
+                for method in [each for each in methods if methods[each] is None]:
+                    del methods[method]
             written = config.pop(_WRITTEN_SEED, None)
             if written is not None and "seed" not in map(override_key, overrides):
                 names, numbers = seed_entries(str(OmegaConf.to_container(written)))

@@ -20,6 +20,7 @@ from metarl.fingerprint.reads import Entries, watching
 from metarl.jit import recheck_kernels
 from metarl.protocols.hooks import InitialiserHooks
 from metarl.store.atomic import whole_folders
+from metarl.store.latest import mark_latest
 from metarl.store.run import Run
 from metarl.store.unfinished import Unfinished
 from metarl.store.writing import write_run
@@ -34,7 +35,10 @@ def open_runs(plans: Sequence[Plan]) -> list[Run]:
     for probe in probes.values():
         if probe.fault:
             raise UserError(probe.fault)
-    return [_open(plan, notes[index], probes.get(index)) for index, plan in enumerate(plans)]
+    runs = [_open(plan, notes[index], probes.get(index)) for index, plan in enumerate(plans)]
+    for run in runs:
+        mark_latest(run)
+    return runs
 
 
 class Watched:

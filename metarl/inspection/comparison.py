@@ -179,7 +179,10 @@ def _ranked(
         }
         entries.append(Entry(run, seeds, label, scores[run], improvement, diverged, more))
     others = list(dict.fromkeys(name for run in runs for name in found[run] if name != metric))
-    referred, warnings = entries[runs.index(reference)], [*notes, *_warnings(entries)]
+    referred, warnings = (
+        entries[runs.index(reference)],
+        [*notes, *_warnings(entries, [metric, *further])],
+    )
     ways = {name: _shared_direction(name, entries) for name in further}
     return Comparison(metric, lower_wins, entries, settings, referred, others, warnings, ways)
 
@@ -193,7 +196,7 @@ def _has_method(run: Run) -> bool:
     return bool(run.config["meta"]["initialiser"] or run.config["meta"]["controller"])
 
 
-def _warnings(entries: Sequence[Entry]) -> Iterator[str]:
+def _warnings(entries: Sequence[Entry], metrics: Sequence[str]) -> Iterator[str]:
     configs = [entry.run.config for entry in entries]
     if changed := _changed_code([entry.run for entry in entries]):
         yield f"The runs come from different code: {_some(changed)} changed."
@@ -210,6 +213,13 @@ def _warnings(entries: Sequence[Entry]) -> Iterator[str]:
     }
     if len(lengths) > 1:
         yield f"The runs have unequal lengths ({_some(sorted(lengths))}); each counts in full."
+    sums = [name for name in metrics if name.startswith("total_")]
+    if sums and len(warm_ups := set(map(_warm_up, entries))) > 1:
+        yield (
+            f"The runs take from {min(warm_ups):,} to {max(warm_ups):,} random steps before a test "
+            f"task's first episode, which {sums[0]} leaves out; trainer.test_algo.warmup_steps "
+            "sets them."
+        )
     if keys := differing_envs([entry.run for entry in entries]):
         yield (
             f"The runs differ in their env or test tasks ({_some(keys)}), so some may have had "
@@ -220,6 +230,14 @@ def _warnings(entries: Sequence[Entry]) -> Iterator[str]:
             f"Seeds that diverged ({diverged}) have no score. A run that lost over a quarter of "
             "its seeds ranks last."
         )
+
+
+def _warm_up(entry: Entry) -> int:
+    """From the rows, since a method may do without its learner's."""
+    if "warmup_steps" not in entry.run.config["algo"]:
+        return 0
+    first = entry.run.episodes(entry.seeds[:1]).query("phase == 'learn' and episode == 1")
+    return int(min(first["env_steps"] - first["steps"], default=0))
 
 
 def _changed_code(runs: Sequence[Run]) -> list[str]:

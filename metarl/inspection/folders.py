@@ -6,6 +6,7 @@ from pathlib import Path
 
 from metarl.errors import UserError
 from metarl.store.checksums import Damage, Damaged, tell
+from metarl.store.latest import replaced_among
 from metarl.store.partial import Partial
 from metarl.store.run import LEFT_OUT, Run, all_runs, find_runs, is_run
 from metarl.store.sweeps import is_sweep, read_summary
@@ -49,6 +50,15 @@ def unfinished(folders: Sequence[str | Path], chosen: Selection) -> Selection:
         if seeds:
             found[run] = seeds
     return found
+
+
+def replaced_in(folders: Sequence[str | Path], chosen: Selection) -> set[Run]:
+    """The runs that a later one has replaced, but for those given by name or in a sweep."""
+    places = [Path(name).expanduser() for name in folders]
+    stores = [place for place in places if not (is_sweep(place) or is_run(place))]
+    held = [{Run(run.path.resolve()) for run in all_runs(store)} & {*chosen} for store in stores]
+    replaced = {run for runs in held for run in replaced_among(runs)}
+    return replaced and replaced - {*select([place for place in places if place not in stores])}
 
 
 def output_folder(run: Run, kind: str) -> Path:

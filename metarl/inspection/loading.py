@@ -12,7 +12,7 @@ from metarl.analysis.episodes import BYTES_AT_ONCE, seed_bytes
 from metarl.analysis.metrics import applicable, run_metrics, seed_metrics
 from metarl.config.optimum import is_foreign
 from metarl.errors import UserError
-from metarl.inspection.folders import Selection, select, unfinished
+from metarl.inspection.folders import Selection, replaced_in, select, unfinished
 from metarl.inspection.settings import GROUPS, differing, settings_table
 from metarl.store.run import Run
 
@@ -23,6 +23,7 @@ def load(
     updates: bool = False,
     settings: Sequence[str] = (),
     partial: bool | None = None,
+    replaced: bool = False,
 ) -> pd.DataFrame:
     """The episodes of run, results or sweep folders. With `metrics`, a row for each seed instead;
     with `updates`, the rows of updates.csv.
@@ -32,12 +33,20 @@ def load(
 
     `partial` adds the rows so far of unfinished seeds, and a column `partial` that marks them. By
     default they are given only if no seed has finished, so they never mix with others unasked.
+
+    Of a results folder's runs with the same settings, only the one that was last trained or reused
+    is given. `replaced` adds the others, and a column `replaced` that marks them.
     """
     if metrics and updates:
         raise UserError("load gives metrics or updates, not both; call it once for each")
     if metrics and partial:
         raise UserError("an unfinished seed has no metrics; load its rows, without metrics=True")
     selected = select(folders := folders or ("results",))
+    old = {run.path for run in replaced_in(folders, selected)}
+    if old and not replaced:
+        selected = {run: seeds for run, seeds in selected.items() if run.path not in old}
+        hint = "left out; load(replaced=True) gives them too"
+        print(f"Runs that a later one has replaced ({len(old):,}): {hint}.", file=sys.stderr)
     chosen = {run: seeds for run, seeds in selected.items() if seeds}
     so_far = {} if partial is False else unfinished(folders, selected)
     if so_far and partial is None:
@@ -56,6 +65,8 @@ def load(
     table.insert(0, "run", [run.path.name for run in chosen])
     if partial:
         table.insert(1, "partial", [run in so_far for run in chosen])
+    if replaced:
+        table.insert(1, "replaced", [run.path in old for run in chosen])
     if metrics:
         found = metrics_of(chosen)
         parts = [found[run].reset_index() for run in chosen]

@@ -29,7 +29,18 @@ def settings_table(runs: Sequence[Run]) -> pd.DataFrame:
         own = {k: _cell(value) for k, value in flat.items() if not k.startswith(_NAMED_BY_GROUPS)}
         rows.append(choices(run.config) | own)
     keys = dict.fromkeys(key for row in rows for key in row)
-    return pd.DataFrame({key: [row.get(key) for row in rows] for key in keys}, dtype=object)
+    table = pd.DataFrame({key: [row.get(key) for row in rows] for key in keys}, dtype=object)
+    for group in GROUPS:  # a name that stands for several classes gives way to their paths
+        classes = pd.Series([_classes(run.config[group]) for run in runs])
+        shared = classes.groupby(table[group]).transform("nunique") > 1
+        table.loc[shared, group] = classes[shared]
+    return table
+
+
+def _classes(section: dict[str, Any]) -> str:
+    if "_target_" in section:
+        return section["_target_"]
+    return "+".join([*section["initialiser"].values(), *section["controller"].values()])
 
 
 def differing(table: pd.DataFrame) -> list[str]:

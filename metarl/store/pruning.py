@@ -13,6 +13,7 @@ from metarl.errors import UserError
 from metarl.fingerprint import changed_since
 from metarl.fingerprint.user_cache import cache_folder
 from metarl.store.atomic import discard
+from metarl.store.latest import is_marked
 from metarl.store.run import Run, SeedFolders, all_runs
 from metarl.store.stage import stage_of
 from metarl.store.status import Status, status_of
@@ -83,6 +84,7 @@ def _replaces(new: Status, old: Status) -> bool:
     """Not if it read other data, nor if the older code is installed again."""
     return (
         old.run.provenance["created"] < new.run.provenance["created"]
+        and not is_marked(old.run)
         and set(old.finished) <= set(new.finished)
         and bool(changed_since(old.run.provenance) or _same_metarl(old.run, new.run))
         and _reads(old.run) == _reads(new.run)

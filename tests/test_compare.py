@@ -340,3 +340,21 @@ def test_the_nine_checkpoints_of_nguyens_figure_have_colours_far_apart():
     colours = import_module(f"{PACKAGE}.nguyen2018.figures").COLOURS
     assert len(colours) == 9
     assert pdist(to_rgba_array(list(colours.values()))).min() > 0.2  # nine blues are 0.1 apart
+
+
+def test_a_run_is_named_by_a_part_of_its_label_that_no_other_has():
+    labels = [(Path("a"), "ppo, rl2, steps=5"), (Path("b"), "ppo, mine"), (Path("c"), "mine")]
+    named = [command._path_of(given, labels).name for given in ("rl2", "mine, ppo", "mine")]
+    assert named == ["a", "b", "c"]
+    for given in ("ppo", "rl"):
+        with pytest.raises(UserError, match="must be one run's"):
+            command._path_of(given, labels)
+
+
+def test_unequal_evaluations_are_flagged_only_for_a_metric_that_they_give(folder):
+    for starts in (1, 2):
+        keys = "env.id=FrozenLake-v1", f"env.evaluation_starts={starts}", "trainer.episodes=2"
+        metarl.run("env=gym", *keys, "workers=1")
+    for metric, flagged in {"total_return": False, "final_eval_return": True}.items():
+        warnings = " ".join(compare(["results"], metric).warnings)
+        assert ("env.evaluation_starts" in warnings) == flagged

@@ -51,7 +51,7 @@ def _options(arguments: list[str]) -> Namespace:
         action="append",
         default=[],
         metavar=("RUN", "NAME"),
-        help="name a run, given by its label or its folder; repeatable",
+        help="name a run, given by its folder, its label or a part of that; repeatable",
     )
     add("--title", default="", help="default: none")
     add("--size", nargs=2, type=float, metavar=("WIDTH", "HEIGHT"), help="of the curves, in inches")
@@ -105,6 +105,8 @@ def main(arguments: list[str]) -> None:
 def _path_of(given: str, labelled: Sequence[tuple[Path, str]]) -> Path:
     folder = Path(given).expanduser().resolve()
     found = {path for path, label in labelled if given in (label, path.name) or path == folder}
+    parts = set(given.split(", "))
+    found = found or {path for path, label in labelled if parts <= set(label.split(", "))}
     if len(found) != 1:
         some = "; ".join(list(dict.fromkeys(label for _, label in labelled))[:MOST_LINES])
         raise UserError(f"--name {given} must be one run's folder or label; the labels are {some}")

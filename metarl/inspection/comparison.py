@@ -220,7 +220,9 @@ def _warnings(entries: Sequence[Entry], metrics: Sequence[str]) -> Iterator[str]
             f"task's first episode, which {sums[0]} leaves out; trainer.test_algo.warmup_steps "
             "sets them."
         )
-    if keys := differing_envs([entry.run for entry in entries]):
+    evaluated = any("eval" in name or "regret" in name for name in metrics)
+    keys = differing_envs([entry.run for entry in entries])
+    if keys := [key for key in keys if evaluated or key != "env.evaluation_starts"]:
         yield (
             f"The runs differ in their env or test tasks ({_some(keys)}), so some may have had "
             "it easier."

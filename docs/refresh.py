@@ -1,8 +1,9 @@
 """Bring the figures and tables that the docs quote up to date: python docs/refresh.py RESULTS_DIR
 
 What the pages mention is copied from the results folder, if it is there, to docs/results/. Then
-whatever stands between `<!-- results: NAME -->` and `<!-- /results -->` is replaced by that table.
-`<!-- results: claims STUDY -->` gives a study's claims.
+whatever stands between `<!-- results: NAME -->` and `<!-- /results -->` is replaced by that table,
+less a caption that the page already has. `<!-- results: claims STUDY -->` gives a study's claims.
+A page may instead link to a table, as `../results/NAME.md`.
 """
 
 import re
@@ -21,6 +22,7 @@ DOCS = Path(__file__).resolve().parent
 KEPT = DOCS / "results"
 BLOCK = re.compile(r"(<!-- results: ([\w ]+) -->\n).*?(<!-- /results -->)", re.DOTALL)
 PICTURE = re.compile(r"\]\((?:docs|\.\.)/results/(\w+\.png)\)")
+LINKED = re.compile(r"\]\(\.\./results/(\w+)\.md\)")
 
 
 def pages() -> dict[Path, str]:
@@ -31,6 +33,7 @@ def pages() -> dict[Path, str]:
 def mentioned_files() -> set[str]:
     text = "".join(pages().values())
     tables = [name for _, name, _ in BLOCK.findall(text) if not name.startswith("claims ")]
+    tables += LINKED.findall(text)
     return {*PICTURE.findall(text), *(name + end for name in tables for end in (".md", ".csv"))}
 
 
@@ -78,7 +81,16 @@ def table(name: str) -> str | None:
 
 
 def filled(page: str) -> str:
-    return BLOCK.sub(lambda block: block[1] + (table(block[2]) or "") + block[3], page)
+    captions = set()
+
+    def quoted(block: re.Match[str]) -> str:
+        text = table(block[2]) or ""
+        cells, _, caption = text.partition("\n\n")
+        text = f"{cells}\n" if caption and caption in captions else text
+        captions.add(caption)
+        return block[1] + text + block[3]
+
+    return BLOCK.sub(quoted, page)
 
 
 if __name__ == "__main__":

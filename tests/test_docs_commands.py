@@ -8,6 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import nbformat
 import pytest
 
 import metarl
@@ -18,9 +19,15 @@ from metarl.studies.catalogue import PACKAGE, load
 from metarl.studies.planner import Planner
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if page.parent.name != "results"]
+GUIDE = [ROOT / f"docs/guide/{name}.md" for name in ("first-run", "own-env", "own-method")]
+# Each of these runs in one folder.
+READINGS = [
+    GUIDE,
+    *([page] for page in PAGES if page not in GUIDE and BLOCK.search(page.read_text())),
+]
 # These need a server or a cluster. test_wandb.py and slurm.sh give them one.
 ELSEWHERE = ["wandb.mode=online", "metarl dashboard", "launcher=slurm"]
 # These are slow, and test_reproduce.py, test_initialisers.py and test_sweeps.py run their like.
@@ -50,6 +57,10 @@ def shrunk(monkeypatch):
         cap(config["meta"], "episodes_per_task", 2)
         cap(config["env"], "test_draws", 4)
         cap(config["meta"], "steps", 4000)
+        if "id" in config["env"]:  # its steps are slow
+            cap(config["meta"], "tasks", 4)
+            cap(config["meta"], "task_batch", 8)
+            cap(config["meta"], "steps", 200)
         return build(config, device)
 
     monkeypatch.setattr(jobs, "cpu_count", lambda: 1)  # these jobs end before workers would start
@@ -85,6 +96,8 @@ def run_command(line, monkeypatch):
     if re.search(r"\bRUN\b", line):
         run = metarl.run("meta=reptile", "meta.tasks=2").run.path
         words = [word.replace("RUN", str(run)) for word in words]
+    for word in [word for word in words if word.startswith("results/") and "*" in word]:
+        words[words.index(word) : words.index(word) + 1] = map(str, Path().glob(word))
     monkeypatch.setattr(sys, "argv", words)
     handler = signal.getsignal(signal.SIGTERM)
     try:
@@ -95,32 +108,44 @@ def run_command(line, monkeypatch):
         signal.signal(signal.SIGTERM, handler)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
-)
-def test_a_page_works_as_printed(page, folder, monkeypatch, shrunk):
+@pytest.mark.parametrize("pages", READINGS, ids=lambda pages: pages[0].name)
+def test_pages_work_as_printed(pages, folder, monkeypatch, shrunk):
     shutil.copytree(ROOT / "examples", "examples")
     monkeypatch.setattr(sys, "path", [str(folder), *sys.path])
     monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
     loaded = set(sys.modules)
-    for language, text in BLOCK.findall(page.read_text()):
+    for language, text in BLOCK.findall("".join(page.read_text() for page in pages)):
         if language == "sh":
             for line in text.replace("\\\n", " ").splitlines():
                 if line.startswith("metarl") and not any(each in line for each in ELSEWHERE):
                     run_command(line, monkeypatch)
-        elif named := re.match(r"# (\w+\.py)\n", text):
-            Path(named[1]).write_text(text)
-            monkeypatch.delitem(sys.modules, Path(named[1]).stem, raising=False)
-        else:
-            exec(compile(text, page.name, "exec"), {})
+        elif named := re.match(r"# ([\w/]+\.(py|yaml))\n", text):
+            path = Path(named[1])
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            monkeypatch.delitem(sys.modules, path.stem, raising=False)
+        elif language == "python":
+            exec(compile(text, pages[0].name, "exec"), {})
     for name in set(sys.modules) - loaded:  # another page may use the same names
         if str(folder) in str(getattr(sys.modules[name], "__file__", "")):
             del sys.modules[name]
 
 
+def test_the_example_notebook_ranks_three_methods(folder, monkeypatch, shrunk, capsys):
+    """As a module: test_notebooks.py pays for starting Jupyter."""
+    cells = nbformat.read(ROOT / "examples/own_family.ipynb", as_version=4).cells
+    assert not any(cell.get("outputs") for cell in cells)
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    Path("own_family.py").write_text(code.replace("seed=0,1,2", "seed=0"))
+    monkeypatch.syspath_prepend(folder)
+    assert set(import_module("own_family").rows["meta"]) == {"context", "rl2", "joint"}
+    assert "easier" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = BLOCK.sub("", page.read_text())
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

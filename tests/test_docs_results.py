@@ -25,6 +25,12 @@ def test_the_pages_quote_the_kept_tables():
         assert refresh.filled(page) == page, f"{path.name} is stale: run docs/refresh.py"
 
 
+def test_a_page_gives_a_caption_once():
+    block = "<!-- results: finn2017_table -->\n<!-- /results -->\n"
+    page = refresh.filled(2 * block)
+    assert (page.count("| Random |"), page.count("Means over")) == (2, 1)
+
+
 def test_the_kept_claims_are_the_studies_own_with_the_verdicts_of_todays_conditions():
     for name, rows in refresh.read_claims(refresh.KEPT).groupby("paper"):
         claims = [claim for output in catalogue.load(name).outputs for claim in output.claims]

@@ -1,9 +1,11 @@
 """Overrides mean the same in the command, in a sweep's jobs and in Python."""
 
 import pytest
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra.types import RunMode
 
 import metarl
-from metarl.config.compose import compose
+from metarl.config.compose import compose, config_loader
 from metarl.errors import UserError
 from metarl.studies.planner import Planner
 
@@ -125,3 +127,18 @@ def test_a_files_bad_seed_is_named(line, cause, folder):
     (folder / "mine/own.yaml").write_text(f"# @package _global_\n{line}")
     with pytest.raises(UserError, match=cause):
         metarl.plan("env=maze", "+mine=own", config_dir=folder)
+
+
+def test_jobs_that_differ_in_values_share_a_composition_and_get_what_hydra_gives(monkeypatch):
+    jobs = [
+        "algo.alpha=0.3 env=maze ~env.slip hydra.verbose=true +algo.new=1 workers=1",
+        "env=maze algo.alpha=0.4 hydra.verbose=true workers=1 algo={alpha:0.5}",
+        "env=maze hydra.verbose=true workers=1",
+    ]
+    loader, hydras = config_loader(None), ConfigLoaderImpl._load_configuration_impl
+    expected = [hydras(loader, "config", job.split(), RunMode.RUN) for job in jobs]
+    for job, config in zip(jobs, expected, strict=True):
+        assert repr(loader._load_configuration_impl("config", job.split(), RunMode.RUN)) == repr(
+            config
+        )
+        monkeypatch.setattr(ConfigLoaderImpl, "_load_configuration_impl", None)

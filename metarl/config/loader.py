@@ -1,5 +1,6 @@
 """Hydra's config loader as metarl needs it. The command, sweeps, studies and Python all use it."""
 
+import pickle
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.config_search_path import ConfigSearchPath
@@ -25,6 +26,7 @@ from metarl.config.shipped import CONF
 from metarl.errors import UserError
 
 GROUPS = ("algo", "env", "meta")
+MOST_KEPT = 16  # compositions, since a launcher sends the loader with each task
 _DISTRIBUTION = re.compile(r"\+*env\.train_tasks\.\w+=")
 _UNCHOSEN = ("ddpg", "metarl.algos.ddpg.DDPG", "metarl.envs.gym.GymEnv")
 _WRITTEN_SEED = "_seed_"  # holds a file's `seed: 3` until the config is composed
@@ -43,6 +45,7 @@ class Loader(ConfigLoaderImpl):
         super().__init__(config_search_path)
         self._composed: dict[tuple[str | None, ...], tuple[str, DictConfig]] = {}
         self._chosen: dict[tuple[str | None, ...], list[str]] = {}
+        self._kept: dict[tuple[str | None, ...], bytes] = {}
 
     def load_configuration(
         self,
@@ -137,6 +140,37 @@ class Loader(ConfigLoaderImpl):
                 config.seed = self._load("config", [f"seed=[{','.join(names)}]"], RunMode.RUN).seed
                 config.seed.written = numbers
         return config
+
+    def _load_configuration_impl(
+        self,
+        config_name: str | None,
+        overrides: list[str],
+        run_mode: RunMode,
+        *args: Any,
+        **kw: Any,
+    ) -> DictConfig:
+        """Composing outlasts a short job, so jobs that differ only in values share it."""
+        compose, parsed = super()._load_configuration_impl, list(map(_parse, overrides))
+        if run_mode != RunMode.RUN or any(each.is_sweep_override() for each in parsed):
+            return compose(config_name, overrides, run_mode, *args, **kw)
+        task = [each for each in parsed if not each.is_hydra_override()]
+        values = list(filter(self._is_surely_a_value, task))
+        others = [text for text, each in zip(overrides, parsed, strict=True) if each not in values]
+        if (key := (config_name, *others)) not in self._kept:
+            if len(self._kept) == MOST_KEPT:
+                self._kept.clear()
+            self._kept[key] = pickle.dumps(compose(config_name, others, run_mode, *args, **kw))
+        config = pickle.loads(self._kept[key])  # several times quicker than a deep copy
+        self._apply_overrides_to_config(values, config)
+        config.hydra.overrides.task = [each.input_line for each in task]
+        job = config.hydra.job
+        job.override_dirname = get_overrides_dirname(task, **job.config.override_dirname)
+        return config
+
+    def _is_surely_a_value(self, override: Override) -> bool:
+        """A key with no dot may name a group that only `hydra.searchpath` finds."""
+        key = override.key_or_group
+        return isinstance(override.value(), dict) or ("." in key and not self.is_group(key))
 
     def _load_single_config(self, *args: Any, **kwargs: Any) -> ConfigResult:
         """A file's `seed:` means what `seed=` does, and would not merge with the group's lists."""

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import to_rgb, to_rgba_array
 from PIL import Image
 from scipy import stats
 from scipy.spatial.distance import pdist
 from sweeping import rewrite
 
 import metarl
+from metarl.analysis import plots
 from metarl.cli import compare as command
 from metarl.errors import UserError
 from metarl.inspection import comparison, comparison_figures
@@ -358,3 +359,28 @@ def test_unequal_evaluations_are_flagged_only_for_a_metric_that_they_give(folder
     for metric, flagged in {"total_return": False, "final_eval_return": True}.items():
         warnings = " ".join(compare(["results"], metric).warnings)
         assert ("env.evaluation_starts" in warnings) == flagged
+
+
+def test_a_warning_hangs_below_a_narrow_figures_legend(folder):
+    run("seed=0")
+    command.main(["results", "--size", "3", "2", "--out=out"])
+    pixels = np.asarray(Image.open("out/curves.png").convert("RGB")) / 255
+    [line] = lines_of(compare(["results"], "final_return"), {})
+    warning, curve = (
+        np.flatnonzero(np.isclose(pixels, to_rgb(colour), atol=0.01).all(axis=2).any(axis=1))
+        for colour in (plots.WARNING, line.colour)
+    )
+    assert curve.max() < warning.min()
+
+
+def test_returns_of_episodes_and_of_whole_tasks_share_no_axis(folder):
+    lessons = "meta.tasks=2", "meta.episodes_per_task=2", "seed=0"
+    run("meta=reptile", *lessons)
+    summed = run("meta=joint", *lessons).run.seed_path(0)
+    text = ",".join([*UPDATE_KEYS, "return"]) + "\n0,meta_train,0,0,1,50,50,7\n"
+    (summed / UPDATES).write_text(text)
+    with (summed / "SHA256SUMS").open("ab") as sums:
+        sums.write(sums_of({UPDATES: text.encode()}))
+    figure, _ = curves(lines_of(compare(["results"], "total_steps"), {}), "return", "meta_train")
+    drawn = {axes.get_ylabel(): axes.get_legend_handles_labels()[1] for axes in figure.axes}
+    assert drawn == {"Return": ["reptile"], "Task's return": ["joint"]}

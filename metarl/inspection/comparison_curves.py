@@ -65,35 +65,40 @@ def curves(
     """
     by_steps = phase != "learn" or any(line.run.config["trainer"]["steps"] for line in lines)
     x = "env_steps" if phase != "learn" else x or ("env_steps" if by_steps else "episode")
-    figure, [axes] = plots.new_figure()
+    read = [(line, *own) for line in lines if (own := _read(line, column, phase, x))]
+    units = sorted({unit for *_, unit in read}) or [_AXES.get(column, column)]
+    figure, panels = plots.new_figure(len(units), 1, sharex=True)
     numbers = []
-    for line in lines:
-        if found := _read(line, column, phase, x):
-            partial = isinstance(line.run, Partial)
-            label = plots.wrapped(line.label) + " (partial)" * partial
-            style = {"marker": "o" * (found.means.index.unique(x).size == 1)}
-            style["linestyle"] = "--" if partial else "-"
-            rows = found.means.reset_index()
-            drawn = plots.curve(axes, rows, x, column, label, line.colour, **style)
-            numbers.append(drawn.assign(partial=partial, bin=found.width))
-    where = " of meta-training" * (phase != "learn")
-    axes.set(xlabel=_AXES[x] + where, ylabel=plots.literal(_AXES.get(column, column)))
+    for line, found, unit in read:
+        partial = isinstance(line.run, Partial)
+        label = plots.wrapped(line.label) + " (partial)" * partial
+        style = {"marker": "o" * (found.means.index.unique(x).size == 1)}
+        style["linestyle"] = "--" if partial else "-"
+        axes, rows = panels[units.index(unit)], found.means.reset_index()
+        drawn = plots.curve(axes, rows, x, column, label, line.colour, **style)
+        numbers.append(drawn.assign(partial=partial, bin=found.width, quantity=unit))
+    plotted = pd.concat(numbers) if numbers else pd.DataFrame(columns=["value"])
+    for axes, unit in zip(panels, units, strict=True):
+        axes.set_ylabel(plots.literal(unit))
+        if 0 < 20 * plotted["value"].min() < plotted["value"].max():
+            plots.log_axis(axes, "y")
+    axes.set_xlabel(_AXES[x] + " of meta-training" * (phase != "learn"))
     axes.locator_params(axis="x", integer=True, nbins=4 if size and size[0] < 6 else 6)
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    plotted = pd.concat(numbers) if numbers else pd.DataFrame(columns=["value"])
-    if 0 < 20 * plotted["value"].min() < plotted["value"].max():
-        plots.log_axis(axes, "y")
     add_legend(figure, size, len({line.run.path for line in lines}), total)
     return figure, plotted
 
 
-def _read(line: Line, column: str, phase: str, x: str) -> Curves | None:
-    """Where meta-training plays too many episodes to list, updates.csv has their mean return."""
+def _read(line: Line, column: str, phase: str, x: str) -> tuple[Curves, str] | None:
+    """With the name of its axis. Where meta-training plays too many episodes to list, updates.csv
+    has their sum over a task, which must not share an axis with the returns of single episodes.
+    """
     readers = line.columns.get(column, [])
     for read in readers if phase == "learn" else readers[::-1]:
         found = seed_curves(line.run, line.seeds, read, x, [column], MOST_POINTS, x == "env_steps")
         if phase in found:
-            return found[phase]
+            summed = column == "return" and read is Run.updates
+            return found[phase], "Task's return" if summed else _AXES.get(column, column)
     return None
 
 

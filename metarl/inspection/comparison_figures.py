@@ -138,7 +138,7 @@ def add_legend(figure: Figure, size: Size | None, drawn: int, total: int) -> Non
     """Also sizes the figure. A narrow one has its legend below."""
     if size:
         figure.set_size_inches(size)
-    names = figure.axes[0].get_legend_handles_labels()[1]
+    names = [name for axes in figure.axes for name in axes.get_legend_handles_labels()[1]]
     if names and (width := figure.get_figwidth()) < 6:
         longest = max(len(line) for name in names for line in name.splitlines() or [""])
         tight = {"fontsize": "small", "columnspacing": 1, "labelspacing": 0.2, "borderpad": 0}

@@ -65,6 +65,10 @@ def _save(figure: Figure, stem: Path, title: str, warnings: Sequence[str]) -> No
     if title:
         figure.suptitle(plots.literal(title))
     if warnings:
+        figure.draw_without_rendering()  # or a legend would follow the figure's edge onto them
+        figure.set_layout_engine("none")
+        for legend in figure.legends:
+            legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         notes = "\n".join(textwrap.fill(each, int(16 * figure.get_figwidth())) for each in warnings)
         figure.text(0.01, -0.02, plots.literal(notes), va="top", size="small", color=plots.WARNING)
     for suffix in (".pdf", ".png"):

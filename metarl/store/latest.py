@@ -21,7 +21,7 @@ def mark_latest(run: Run) -> None:
 
 
 def is_marked(run: Run) -> bool:
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         return _mark(run).read_bytes() == run.path.name.encode()
     return False
 

@@ -24,8 +24,8 @@ from metarl.trainer.meta_training import MetaTraining
 CONTEXT = (*SMALL, *FEW, "meta=context")
 
 
-def blank_model(networks, latents, memory, particles=0):
-    belief = LatentBelief(networks, latents, memory, particles, False, None)
+def blank_model(sizes, latents, memory, particles=0):
+    belief = LatentBelief(sizes, latents, memory, particles, False, None)
     return belief, TaskModel(*(torch.zeros(1, width) for width in belief.parameter_sizes))
 
 
@@ -43,7 +43,7 @@ def meta_trained(*overrides):
 
 def test_the_posterior_by_hand():
     """One latent. Δs = 1 + 2z + ε and r = 0·z + ε, so Δs = 5 gives z = 2·4/(1 + 2²)."""
-    belief, model = blank_model([(2, 6)], latents=1, memory=2)
+    belief, model = blank_model((2, 6), latents=1, memory=2)
     model.weights[0, -6:] = torch.tensor([2.0, 0, 1, 0, 0, 0])  # the biases: Φ, f, log σ
     model.relevance.fill_(0.5)
     model.quantiles[0] = torch.linspace(-(3**0.5), 3**0.5, 9)  # so that a rank is z itself
@@ -66,7 +66,7 @@ def test_particles_are_weighed_by_their_likelihood():
 
 
 def test_novelty_is_in_units_of_the_gaps_between_training_tasks():
-    belief, model = blank_model([(2, 6)], latents=1, memory=2, particles=20)
+    belief, model = blank_model((2, 6), latents=1, memory=2, particles=20)
     model.relevance[:], model.particles[0] = 1, torch.arange(20)
     evidence = belief.blank(model, slots=1)
     for latent, expected in ((9.4, 0.4 / 4), (35, 16 / 8)):
@@ -83,7 +83,7 @@ def test_the_chart_unbends_a_spiral_and_keeps_its_bearing():
 
 def test_the_belief_stays_finite_far_from_the_states_that_it_was_fitted_on():
     rng = np.random.default_rng(0)
-    belief, model = blank_model([(2, 16, 6), (3, 16, 6)], latents=4, memory=1000, particles=5)
+    belief, model = blank_model((2, 16, 12), latents=4, memory=1000, particles=5)
     for part in model:
         part[:] = torch.from_numpy(rng.normal(0, 0.5, part.shape))
     evidence = belief.blank(model, slots=64)
@@ -113,14 +113,16 @@ def test_the_model_finds_one_hidden_parameter_and_infers_it_for_new_tasks():
         following = state + torch.tensor(gains).float()[:, None] * action
         return 100 + 10 * state, action, 100 + 10 * following, -state.abs()
 
-    belief, model = blank_model([(2, 32, 5), (3, 32, 5)], latents=3, memory=1000)
+    belief, model = blank_model((2, 32, 10), latents=3, memory=1000)
     trained_on, unseen, owners = (
         rng.uniform(1, 3, 20),
         np.array([1.2, 2, 2.9]),
         np.arange(4000) % 20,
     )
     rows = as_row(*transitions(trained_on[owners])).numpy()
-    fit(belief, model, rows, owners, np.ones(1, np.uint64), 1500, ("cpu", False))
+    keys, backend = np.ones(1, np.uint64), ("cpu", False)
+    earlier = fit(belief, model, rows.copy(), owners, keys, 1500, backend)
+    fit(belief, model, rows, owners, keys, 0, backend, earlier)  # goes on from where that ended
     assert model.relevance[0, 1] < 0.1
 
     evidence = belief.blank(model, slots=3)
@@ -177,6 +179,23 @@ def test_the_warm_up_holds_its_actions_only_while_the_reward_is_flat(family, hel
     actions = learners.buffer.rows[0, 30:120, learners.setup.learner.spaces.observations]
     repeats = (np.diff(actions) == 0).mean()
     assert repeats > 0.5 if held else repeats == 0
+
+
+def test_only_tasks_that_have_shown_nothing_are_searched_and_only_at_first(monkeypatch):
+    searched, update = [], offpolicy.OffPolicy.update
+
+    def watched(self, initialisation, learners):
+        formed, detours = update(self, initialisation, learners), learners.collector.envs.detours
+        searched.append(bool(detours.chance[0] and detours.searching[0]))
+        return formed
+
+    monkeypatch.setattr(offpolicy.OffPolicy, "update", watched)
+    small = *SMALL[:3], "meta.tasks=2", "meta.steps=2400", "meta.refits=[]", "env.max_steps=20"
+    meta_trained("env=half_circle", "env.max_speed=0.001", *small)  # no goal is within reach
+    assert searched[1:13] == [True] * 7 + [False] * 5  # 60% of 12 visits
+    searched.clear()
+    meta_trained("env=navigation", *small)
+    assert len(searched) > 10 and not any(searched)
 
 
 def test_it_takes_no_hidden_step_on_a_test_task_and_then_learns_by_how_new_that_is():

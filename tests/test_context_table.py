@@ -19,7 +19,7 @@ BANDIT = "meta=context", "env=bandit", "env.test_draws=200"
 
 def test_the_posterior_by_hand():
     """Two cells and the noise each have a variance of 1/3, so a reward of 3 moves both by 1."""
-    belief = TableBelief(1, 2, max_steps=4, trial_episodes=2, horizon=1, correlated=True)
+    belief = TableBelief(1, 2, max_steps=4, trial_episodes=2, horizon=1)
     flat = torch.tensor(belief.initial_parameters(0), dtype=torch.float32)[None]
     prior = Prior(*flat.split(belief.parameter_sizes, dim=1))
     prior.unit[0] = torch.tensor([10, 0.5])
@@ -45,14 +45,15 @@ def test_the_plan_by_hand():
     assert plan(torch.tensor([1.0, 0, 3, 5]), chances, horizon=3).tolist() == [6, 8, 11, 5]
 
 
-def test_the_prior_learns_that_two_arms_are_opposed():
-    arms = "env.arms=2", "env.train_tasks.probabilities={choice:[[0.8,0.2],[0.2,0.8]]}"
-    prior = meta_trained("env=bandit", *arms, "meta.steps=60000")[0].collector.envs.parameters
+def test_the_prior_learns_how_much_the_arms_vary_and_their_noise():
+    """A uniform chance p has a variance of 1/12, and p(1 − p) a mean of 1/6."""
+    prior = meta_trained("env=bandit", "env.arms=2", "meta.steps=60000")[
+        0
+    ].collector.envs.parameters
     cells, scale = np.array([[1, 0, 1, 0], [0, 1, 1, 0]]), prior.unit[0, 1].item()
-    covariance = cells @ prior.covariance.reshape(4, 4).numpy() @ cells.T / scale**2
-    assert covariance[0, 1] / np.sqrt(covariance.diagonal().prod()) < -0.85
-    np.testing.assert_allclose(covariance.diagonal(), 0.09, rtol=0.4)  # the arms are no Gaussians
-    np.testing.assert_allclose(prior.noise[0] / scale**2, 0.8 * 0.2, atol=0.02)
+    variances = cells @ prior.variance[0].numpy() / scale**2
+    np.testing.assert_allclose(variances, 1 / 12, rtol=0.4)  # the arms are no Gaussians
+    np.testing.assert_allclose(prior.noise[0] / scale**2, 1 / 6, atol=0.02)
 
 
 def test_the_prior_learns_how_much_transitions_differ_between_tasks():

@@ -16,17 +16,15 @@ meta:
   averaged_share: 0.2      # the weights are averaged over this share of the steps; 0 takes the last
   latents: 8               # numbers that describe a task; spare ones shrink to nothing
   model_hidden: [64, 64]
-  reward_model: true       # a network of its own predicts the reward, and sees the next state
   centre_rewards: true     # if their mean is over 3 standard deviations in the warm-up
   particles: true          # also weigh the training tasks, for posteriors that are not Gaussian
   model_share: 0.1         # the task model's updates, as a share of the learner's
-  refits: [0.1, 0.3, 0.6]  # after these shares of its steps, the task model is fitted again
+  refits: [0.08, 0.16, 0.3, 0.45, 0.6, 0.75]  # shares of the steps at which its fitting goes on
   straying: 0.1            # a step's chance of a held random action, in full doubt; it fades
   memory: 1000             # steps over which evidence fades
-  frozen_steps: 1000       # on a test task, before the learner makes any update or adds any noise
+  frozen_steps: 400        # on a test task, before the learner makes any update or adds any noise
   least_plasticity: 0.03   # after that, its share of α and T on a task like the training tasks
 
   # With PPO, on few states and actions
   task_batch: 32           # tasks to an update
   horizon: 10              # steps that it plans ahead
-  correlated: true         # one pair's reward may tell of another's

@@ -26,25 +26,21 @@ UNSEEN = {
 RIVALS = {"context": "Context", "rl2": "RL²"}
 
 # The ablation has smaller budgets. Each arm leaves out one part, where it could be needed.
-_ONE_GOOD_ARM = [[0.8 if arm == good else 0.2 for arm in range(4)] for good in range(4)]
 ABLATED = {
     "Half circle": "env=half_circle meta.steps=200000",
-    "Cheetah": f"env=cheetah_velocity {_FEW_SHOT} env.test_draws=60 meta.steps=100000",
+    "Short episodes": "env=half_circle env.max_steps=16 meta.steps=80000",
     "Gridworld": "env=gridworld meta.steps=200000",
     "MDPs": "env=mdp meta.steps=400000 env.test_draws=2000",
-    "One good arm": "env=bandit env.arms=4 env.test_draws=4000 meta.steps=200000 "
-    + f"env.train_tasks.probabilities={{choice:{_ONE_GOOD_ARM}}}".replace(" ", ""),
+    "Bandit": "env=bandit env.arms=10 env.max_steps=100 env.test_draws=4000 meta.steps=400000",
 }
 _REAL, _FINITE = [*ABLATED][:2], [*ABLATED][2:]
 ARMS = {
     "Nothing": ("", [*ABLATED]),
-    "Particles, and so straying": ("meta.particles=false", _REAL),
+    "Particles, and so straying": ("meta.particles=false", _REAL[:1]),
     "Straying": ("meta.straying=0", _REAL[:1]),
-    "Refits": ("meta.refits=[]", _REAL),
-    "The reward's own network": ("meta.reward_model=false", _REAL),
-    "Trials of two episodes": ("meta.trial_episodes=1", _REAL[:1]),
+    "Refits": ("meta.refits=[]", _REAL[:1]),
+    "Trials of two episodes": ("meta.trial_episodes=1", _REAL),
     "Planning": ("meta.horizon=1", _FINITE[:2]),
-    "Correlation": ("meta.correlated=false", _FINITE),
     "Learning the scores": ("algo.learning_rate=1e-9", _FINITE),
 }
 
@@ -55,8 +51,8 @@ def all_runs() -> Runs:
     runs |= {("unseen", x, meta): f"{UNSEEN[x]} meta={meta}" for x in UNSEEN for meta in RIVALS}
     for arm, (override, families) in ARMS.items():
         runs |= {("ablation", x, arm): f"{ABLATED[x]} meta=context {override}" for x in families}
-    seeds = {key: "seed=0,1,2" + ",3" * (key[0] == "target") for key in runs}
-    return {key: [*typed.split(), seeds[key]] for key, typed in runs.items()}
+    seeds = {"target": "seed=4,5,6,7", "unseen": "seed=0,1,2", "ablation": "seed=4,5,6"}
+    return {key: [*typed.split(), seeds[key[0]]] for key, typed in runs.items()}
 
 
 def quick(key: tuple[str, str, str]) -> list[str]:

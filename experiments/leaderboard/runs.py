@@ -14,7 +14,7 @@ from .cells import CELLS, FAMILIES, TOLD
 BASELINES = ["joint", "reptile", "maml", "rl2", "varibad", "pearl"]
 CONTEXT, TOLD_RUN = "context", "informed_cheetah_velocity"
 TRIALS = Path(__file__).with_name("tuning.csv")
-SEEDS, CONTEXT_SEEDS = "seed=0,1,2", "seed=0,1,2,3"
+SEEDS = "seed=0,1,2"
 
 
 def split(key: str) -> tuple[str, str]:
@@ -35,7 +35,7 @@ def all_runs() -> Runs:
             cell = CELLS.get((family, method))
             own = cell.overrides(method, best[family, method]) if cell else [f"meta={method}"]
             runs[f"{method}_{family}"] = [*tasks, SEEDS, *own]
-        runs[f"{CONTEXT}_{family}"] = [*tasks, CONTEXT_SEEDS, "meta=context"]
+        runs[f"{CONTEXT}_{family}"] = [*tasks, SEEDS, "meta=context"]
     return runs | {TOLD_RUN: [*FAMILIES["cheetah_velocity"], "meta=informed", *TOLD.split()]}
 
 

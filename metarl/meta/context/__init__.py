@@ -30,9 +30,9 @@ from metarl.protocols import Lesson, Parameters, Population, Setup, TaskBatch
 from metarl.ranges import Count, CountOrZero, Fraction, TimeConstant
 
 MOST_TASKS, MOST_PAIRS = 1000, 256
-_TABLE_KEYS = "task_batch horizon correlated"
+_TABLE_KEYS = "task_batch horizon"
 _LATENT_KEYS = (
-    "averaged_share latents model_hidden model_share reward_model particles refits straying memory "
+    "averaged_share latents model_hidden model_share particles refits straying memory "
     "centre_rewards frozen_steps least_plasticity"
 )
 
@@ -51,7 +51,6 @@ class Context:
     steps: Count = 1
     trial_episodes: Count = 1
     refits: Annotated[tuple[Annotated[float, Interval(gt=0, lt=1)], ...], MaxLen(16)] = ()
-    reward_model: bool = False
     centre_rewards: bool = False
     particles: bool = False
     straying: Fraction = 0.0
@@ -59,7 +58,6 @@ class Context:
     least_plasticity: Fraction = 1.0
     task_batch: Annotated[int, Interval(ge=2, le=4096)] = 2
     horizon: Annotated[int, Interval(ge=1, le=100)] = 1
-    correlated: bool = False
     _off_policy: OffPolicy | None = field(default=None, init=False)
 
     @property
@@ -81,7 +79,7 @@ class Context:
             varied(train_ranges, "context")
             if self.episodes_per_task:
                 self.steps = self.tasks * self.episodes_per_task * env.max_steps
-            settings = env.max_steps, self.trial_episodes, self.horizon, self.correlated
+            settings = env.max_steps, self.trial_episodes, self.horizon
             return setup._replace(augmentation=TableBelief(observations, actions, *settings))
         if not (isinstance(learner, DeepLearner | DQN)):
             raise WrongLearner(
@@ -92,12 +90,9 @@ class Context:
         if not 2 <= self.tasks <= MOST_TASKS:
             raise UserError(f"meta.tasks={self.tasks}: meta=context takes 2 to {MOST_TASKS:,}")
         self._off_policy = OffPolicy(self, setup)
-        outcomes = (observations, 1) if self.reward_model else (observations + 1,)
-        networks = tuple(
-            (observations + actions + known, *self.model_hidden, (self.latents + 2) * count)
-            for known, count in zip((0, observations), outcomes, strict=False)
-        )
-        sizes = networks, self.latents, self.memory, self.tasks * self.particles
+        outputs = (self.latents + 2) * (observations + 1)
+        network = observations + actions, *self.model_hidden, outputs
+        sizes = network, self.latents, self.memory, self.tasks * self.particles
         strays = self.straying > 0 and self.particles
         schedule = Schedule(self.trial_episodes, strays, self.frozen_steps, self.least_plasticity)
         return setup._replace(augmentation=LatentBelief(*sizes, self.centre_rewards, schedule))

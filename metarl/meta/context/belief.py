@@ -4,8 +4,8 @@ A transition's outcome, y = (s′ − s, r), is modelled as
 
     y = f + Φ z + σ ε,    z ~ N(0, I), ε ~ N(0, I),
 
-where z stands for the task, and networks give f, Φ and log σ. The posterior of z is then exact, and
-a transition counts for as much as it reveals. The model is that of ALPaCA (Harrison, Sharma and
+where z stands for the task, and a network gives f, Φ and log σ. The posterior of z is then exact,
+and a transition counts for as much as it reveals. The model is that of ALPaCA (Harrison, Sharma and
 Pavone, 2018). All here is plain PyTorch, with the members on axis 0.
 """
 
@@ -27,7 +27,7 @@ QUANTILES = 9  # kept of each latent over the training tasks, from the least to 
 
 
 class TaskModel(NamedTuple):
-    weights: Tensor  # of each network in turn
+    weights: Tensor
     relevance: Tensor  # [members, latents]: the scale at which the learner is shown each one
     quantiles: Tensor  # [members, latents × QUANTILES]
     particles: Tensor  # [members, tasks × latents]: the z of each training task
@@ -48,7 +48,7 @@ class LatentBelief:
     of the particles; and 1/(1 + n) after n transitions.
     """
 
-    networks: tuple[tuple[int, ...], ...]  # each reads a row's first columns and predicts the next
+    sizes: tuple[int, ...]  # of the network's layers
     latents: int
     memory: float  # older transitions fade, with this time constant in steps
     particles: int
@@ -61,7 +61,7 @@ class LatentBelief:
 
     @property
     def parameter_sizes(self) -> tuple[int, ...]:
-        weights = sum(map(count_weights, self.networks))
+        weights = count_weights(self.sizes)
         tasks = self.particles * self.latents, self.particles * AXES
         return weights, self.latents, self.latents * QUANTILES, *tasks, int(self.centres)
 
@@ -85,7 +85,7 @@ class LatentBelief:
     ) -> Tensor:
         model, (sums, count) = TaskModel(*parameters), evidence
         row = as_row(step.observation, step.action, step.next_observation, step.reward)
-        output = predict(self.stacks(model.weights), row, self.latents).permute(0, 2, 3, 1)
+        output = predict(layers(model.weights, self.sizes), row, self.latents).permute(0, 2, 3, 1)
         residual = row[..., -output.shape[2] :].mT - output[:, -2]
         scaled = torch.cat([output[:, :-2], residual[:, None]], dim=1) / output[:, -1:].exp()
         scaled = scaled.clamp(-1e6, 1e6)  # far from the states that it was fitted on, σ may vanish
@@ -114,21 +114,15 @@ class LatentBelief:
         others = (points - points[nearest]).norm(dim=1)
         return float((distance / others.sort().values[: NEIGHBOURS + 1][-1]).nan_to_num(np.inf))
 
-    def stacks(self, weights: Tensor) -> list[list[Layer]]:
-        parts = weights.split([*map(count_weights, self.networks)], dim=1)
-        return [*map(layers, parts, self.networks)]
-
 
 def as_row(observation: Tensor, action: Tensor, following: Tensor, reward: Tensor) -> Tensor:
     return torch.cat([observation, action, following - observation, reward], dim=-1)
 
 
-def predict(stacks: Sequence[list[Layer]], rows: Tensor, latents: int) -> Tensor:
+def predict(stack: list[Layer], rows: Tensor, latents: int) -> Tensor:
     """As [members, rows, (Φ, f, log σ), y]."""
-    outputs = [
-        Architecture(()).apply(stack, rows[..., : stack[0].weight.shape[1]]) for stack in stacks
-    ]
-    return torch.cat([each.unflatten(-1, (latents + 2, -1)) for each in outputs], dim=-1)
+    output = Architecture(()).apply(stack, rows[..., : stack[0].weight.shape[1]])
+    return output.unflatten(-1, (latents + 2, -1))
 
 
 def weigh(tasks: Tensor, sums: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -51,11 +52,13 @@ class OffPolicy:
         visit = trial * max(1, min(LEAST_VISIT, steps // tasks) // trial)
         visit = min(visit, max(-(-steps // tasks), min(trial, steps // LEAST_VISITS)))
         self._visits = [min(visit, steps - start) for start in range(0, steps, visit)]
-        stored = [*accumulate(self._visits, initial=tasks * self.warm_up)]
-        last = bisect(stored, replay.size) - 1  # a fit needs the replay as yet unwrapped
+        self._starts = [*accumulate([self.warm_up] * tasks + self._visits, initial=0)]
+        last = bisect(self._starts, replay.size) - 1 - tasks  # a fit needs the replay unwrapped
         self._fits = {min(round(share * len(self._visits)), last) for share in (0, *method.refits)}
         self._updates = max(1, int(method.model_share * whole) // len(self._fits))
         self._turn = -tasks
+        self._fitted: Sequence[torch.Tensor] = ()
+        self._eventful: dict[int, np.ndarray] = {}  # for each task, by member
 
     def lessons(self) -> list[Lesson]:
         tasks = self.method.tasks
@@ -69,29 +72,43 @@ class OffPolicy:
         """The mean of the learner's parameters after each of the last visits, under one model."""
         self._turn += 1
         learners.collector.envs.forget()
+        if self.method.particles:
+            self._set_straying(learners)
         if self._turn == 0 and self.method.centre_rewards:
             centre_rewards(learners)
         if self._turn in self._fits:
             self._refit(learners)
             relabel(learners)
-        if self._turn >= 0 and self.method.particles:
-            left = max(0, 1 - self._turn / max(1, round(STRAYING_SHARE * len(self._visits))))
-            learners.collector.envs.straying[0] = self.method.straying * left
         averaged = round(self.method.averaged_share * len(self._visits))
         count = self._turn - max(len(self._visits) - averaged, *self._fits) + 1
         if count < 2:
             return learners.parameters if count == 1 else initialisation
         return initialisation + (learners.parameters - initialisation) / count
 
+    def _set_straying(self, learners: Any) -> None:
+        """A task that has shown no change of reward, and no ending, is searched at random.
+
+        Else the policy would keep to where it first found reward, and the rest would stay unknown.
+        """
+        tasks, rows, done = self.method.tasks, learners.buffer.rows, self._turn + self.method.tasks
+        signals = rows[:, np.arange(*self._starts[done - 1 : done + 1]) % rows.shape[1], REWARD:]
+        changed, task = (signals != signals[:, :1]).any(axis=(1, 2)), (done - 1) % tasks
+        self._eventful[task] = changed | self._eventful.get(task, False)
+        if self._turn >= 0:
+            left = max(0, 1 - self._turn / max(1, round(STRAYING_SHARE * len(self._visits))))
+            learners.collector.envs.detours.chance[0] = left * self.method.straying
+            learners.collector.envs.detours.searching[:] = ~self._eventful[done % tasks]
+
     def _refit(self, learners: AgentPopulation) -> None:
         envs: Any = learners.collector.envs
         tasks, actors, setup = self.method.tasks, learners.collector.actors, learners.setup
-        lengths = [self.warm_up] * tasks + self._visits[: self._turn]
+        lengths = np.diff(self._starts[: tasks + self._turn + 1])
         owners = np.repeat(np.arange(len(lengths)) % tasks, lengths)
         stored = map(torch.from_numpy, _plain(learners, learners.buffer.rows[:, : len(owners)]))
         keys = derive(derive(actors.keys, actors.tally["next_episode"] - 1), 0)
         data, backend = (as_row(*stored).numpy(), owners), (setup.device, setup.eager)
-        fit(envs.belief, envs.parameters, *data, keys, self._updates, backend)
+        model = envs.belief, envs.parameters
+        self._fitted = fit(*model, *data, keys, self._updates, backend, self._fitted)
         learners.updates += self._updates
 
 

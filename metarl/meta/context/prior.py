@@ -14,7 +14,7 @@ FULL_STEPS = 20  # of EM, after which they shrink
 class Prior(NamedTuple):
     unit: Tensor  # the rewards' centre, and their scale, which is 0 until they have varied
     mean: Tensor  # of the cells
-    covariance: Tensor
+    variance: Tensor
     noise: Tensor  # the variance of each pair's rewards about their mean
     chances: Tensor  # [outcomes × pairs]
     strength: Tensor  # the visits that `chances` is worth
@@ -59,11 +59,7 @@ class FittingWrapper(BeliefWrapper):
         size, scale = min(1, (FULL_STEPS / self._batches) ** 1.5), prior.unit[1]
         prior.mean.lerp_(evidence.mean.mean(dim=0), size)
         gaps = evidence.mean - prior.mean
-        covariance = evidence.covariance.mean(dim=0) + gaps.T @ gaps / len(gaps)
-        covariance = (covariance + covariance.T) / 2
-        if not self.belief.correlated:
-            covariance = covariance.diagonal().diag()
-        prior.covariance.lerp_(covariance.flatten(), size)
+        prior.variance.lerp_((evidence.covariance.diagonal(0, 1, 2) + gaps**2).mean(dim=0), size)
         pairs = self.belief.pairs
         mean = evidence.mean[:, pairs:, None] + evidence.mean[:, None, :pairs]
         second = mean**2 + self.belief.variances(evidence.covariance)

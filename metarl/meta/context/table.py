@@ -1,8 +1,8 @@
 """A belief for few states and actions, with an exact posterior.
 
 A step's mean reward is the sum of two cells: one for its pair of a state and an action, and one for
-its outcome, which is a state or, last, an ending. The cells are jointly Gaussian, and each pair's
-outcomes are Dirichlet. A pair is numbered state × actions + action.
+its outcome, which is a state or, last, an ending. The cells have independent Gaussian priors, and
+each pair's outcomes are Dirichlet. A pair is numbered state × actions + action.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,6 @@ class TableBelief:
     max_steps: int
     trial_episodes: int
     horizon: int
-    correlated: bool
 
     @property
     def pairs(self) -> int:
@@ -49,7 +48,7 @@ class TableBelief:
 
     @property
     def parameter_sizes(self) -> tuple[int, ...]:
-        return 2, self.cells, self.cells**2, self.pairs, (self.states + 1) * self.pairs, 1
+        return 2, self.cells, self.cells, self.pairs, (self.states + 1) * self.pairs, 1
 
     @property
     def state_size(self) -> int:
@@ -58,9 +57,7 @@ class TableBelief:
     def initial_parameters(self, key: int) -> np.ndarray:
         third, outcomes = np.full(self.cells, 1 / 3), self.states + 1
         chances = np.full(outcomes * self.pairs, 1 / outcomes)
-        return np.concatenate(
-            [[0, 0], 0 * third, np.diag(third).ravel(), third[: self.pairs], chances, [1]]
-        )
+        return np.concatenate([[0, 0], 0 * third, third, third[: self.pairs], chances, [1]])
 
     def wrap(self, envs: VectorEnv, parameters: Sequence[Tensor], learning: Any) -> BeliefWrapper:
         kind = BeliefWrapper if envs.setup.testing else FittingWrapper
@@ -68,7 +65,7 @@ class TableBelief:
 
     def blank(self, parameters: Sequence[Tensor], slots: int) -> Evidence:
         prior, pairs = Prior(*parameters), self.pairs
-        moments = prior.mean, prior.covariance.unflatten(1, (self.cells, -1))
+        moments = prior.mean, prior.variance.diag_embed()
         shapes = (self.states + 1, pairs), (self.states + 1, pairs), (pairs,), (2,)
         return Evidence(
             *(each[:, None].repeat_interleave(slots, dim=1) for each in moments),

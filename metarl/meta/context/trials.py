@@ -26,6 +26,7 @@ class Schedule(NamedTuple):
 
 class Detours(NamedTuple):
     chance: np.ndarray  # [1]; in the warm-up, which has no belief to go by, it is infinite
+    searching: np.ndarray  # members that always stray, while there is any chance
     actions: np.ndarray
     ages: np.ndarray
     rewards: np.ndarray  # of the step before the latest
@@ -45,8 +46,8 @@ def stray(slots: Slots, decoder: Actions, detours: Detours) -> None:
         if slots.steps[member, 0] == 0 or uniform(rng) * (ages[member] + 1) < 1:
             ages[member] = 0
         if ages[member] == 0:
-            spread = slots.observation[member, 0, SPREAD]
-            if not (flat if chance == math.inf else uniform(rng) < chance * spread):
+            own = 1 if detours.searching[member] else chance * slots.observation[member, 0, SPREAD]
+            if not (flat if chance == math.inf else uniform(rng) < own):
                 continue
             decoder.randomise(detours.actions[member], rng)
         ages[member] += 1
@@ -62,10 +63,10 @@ class TrialWrapper(BeliefWrapper):
         members, self._testing = len(inner.slots.budget), inner.setup.testing
         self._schedule: Schedule = belief.schedule
         self._episodes, ages = np.zeros((2, members), np.int64)
-        self.straying = np.array([math.inf if self._schedule.strays and not self._testing else 0.0])
+        chance = np.array([math.inf if self._schedule.strays and not self._testing else 0.0])
         held, rewards = np.zeros_like(inner.slots.action[:, 0]), np.zeros(members, np.float32)
-        detours = Detours(self.straying, held, ages, rewards)
-        self._stray = bind(stray, self.slots, self.decoder, detours)
+        self.detours = Detours(chance, np.zeros(members, bool), held, ages, rewards)
+        self._stray = bind(stray, self.slots, self.decoder, self.detours)
 
     def forget(self) -> None:
         super().forget()
@@ -83,7 +84,7 @@ class TrialWrapper(BeliefWrapper):
         super().reset()
 
     def step(self) -> None:
-        if self.straying[0]:
+        if self.detours.chance[0]:
             self._stray.run()
         super().step()
         if self._shifted:

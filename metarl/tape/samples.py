@@ -157,7 +157,7 @@ COMPOUND: dict[str, Sample] = {
     "masked softmax": lambda x, y: x.masked_fill(y < y.mean(-1, True), -torch.inf).softmax(-1),
     "logsumexp": lambda x, y: x.logsumexp(-1, keepdim=True) + (99 * y).logsumexp((1, 2)) / 99,
     "spread": lambda x, y: x.std(1, keepdim=True) + y.var(-1, True, True) + x.std(correction=0),
-    "var_mean": lambda x, y: sum(torch.var_mean(x, 1)) + sum(torch.std_mean(y, 1)),
+    "var_mean": lambda x, y: torch.add(*torch.var_mean(x, 1)) + torch.add(*torch.std_mean(y, 1)),
     "norm": lambda x, y: x.norm(dim=1) + y.norm(1, 1) + x.norm(torch.inf, 1) + y.norm(3, 1),
     "normalize": lambda x, y: F.normalize(x, dim=-1) + y.norm(),
     "mse": reduced(F.mse_loss),

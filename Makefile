@@ -1,5 +1,8 @@
 # Each target first builds .venv, with the versions pinned in constraints.txt.
-PYTHON ?= python3
+# A Mac's python3 is often too old or too new.
+SUITS := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(or $(shell for p in python3 python3.13 python3.12 python3.11; do \
+  $$p -c '$(SUITS)' 2>/dev/null && echo $$p && break; done), $(error metarl needs Python 3.11 to 3.13))
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.cases import Comparison
+from benchmarks.environments import RESULTS
 from benchmarks.timing import CORES, Timing
 
 NOTES = """\
@@ -42,6 +43,17 @@ def hardware() -> str:
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def write_table(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[str]], numbers: pd.DataFrame
+) -> None:
+    provenance = f"`python -m benchmarks.{name}` on one core of: {hardware()}."
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    text = f"{markdown_table(header, rows)}\n{provenance}\n"
+    (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
+    numbers.to_csv(RESULTS / f"{name}.csv", index=False)
+    print(f"Written to {RESULTS / name}.md and .csv")
 
 
 def table(comparisons: Sequence[Comparison]) -> str:

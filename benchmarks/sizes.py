@@ -10,7 +10,6 @@ import pandas as pd
 
 import metarl
 from benchmarks import report
-from benchmarks.environments import RESULTS
 from benchmarks.timing import pinned, time_our_command
 
 PENDULUM = "env.test_tasks.length=1.3"
@@ -54,13 +53,8 @@ def main() -> None:
         numbers.append((job, steps, seconds, command.seconds))
         print(*rows[-1], flush=True)
     header = ["Job", "Steps", "Steps/s in Python", "Python, s", "Command, s"]
-    provenance = f"`python -m benchmarks.sizes` on one core of: {report.hardware()}."
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    text = f"{report.markdown_table(header, rows)}\n{provenance}\n"
-    (RESULTS / "sizes.md").write_text(text, encoding="utf-8")
     columns = ["job", "steps", "python_seconds", "command_seconds"]
-    pd.DataFrame(numbers, columns=columns).to_csv(RESULTS / "sizes.csv", index=False)
-    print(f"Written to {RESULTS / 'sizes'}.md and .csv")
+    report.write_table("sizes", header, rows, pd.DataFrame(numbers, columns=columns))
 
 
 if __name__ == "__main__":

@@ -25,4 +25,4 @@ class Reach(gymnasium.Env):
         return np.array([self.place], np.float32), -abs(self.place - self.goal), False, False, {}
 
 
-gymnasium.register("Reach-v0", Reach, max_episode_steps=10)
+gymnasium.register("Reach-v0", f"{__name__}:Reach", max_episode_steps=10)

@@ -50,10 +50,11 @@ def all_readings(results: Results) -> tuple[Figure, pd.DataFrame]:
         if spec.is_first_row():
             axes.set_title(f"{trials.capitalize()} trials")
         if spec.is_first_col():
-            axes.set_ylabel(f"{gravity.capitalize()},\n{integrator}")
+            axes.set_ylabel(f"{gravity.capitalize()},\n{plots.wrapped(integrator, 14)}")
         if spec.is_last_row():
             below = axes.secondary_xaxis(-0.2)
             below.set_ticks([place(fall, "1°") + 0.5 for fall in FALLS], FALLS)
+            below.tick_params(length=0)
             below.spines["bottom"].set_visible(False)
             below.set_xlabel("Width of a bin, and the fall")
     ours = place(OURS.fall, OURS.bins)
@@ -73,6 +74,8 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
     for meta, rate in PAPER_SUCCESS.items():
         label = f"The paper: {METHODS[meta]}, {rate}%"
         axes.axhline(rate, color=plots.colour(meta), lw=0.8, ls="--", zorder=1, label=label)
+    for fall in FALLS[1:]:
+        axes.axvline(place(fall, WIDTHS[0]) - 0.75, color="#cccccc", lw=0.6)
     axes.set_xticks([place(*each) for each in product(FALLS, WIDTHS)], WIDTHS * len(FALLS))
     axes.set(ylim=(-5, 105), yticks=[0, 50, 100])
     axes.grid(False, axis="x")

@@ -1,7 +1,6 @@
 """Success under each reading, and whether it is the paper's."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from metarl.studies import Results, above, between
 from ..kobayashi2009.claims import SUCCESS_MARGIN
 from ..kobayashi2009.measures import PAPER_SUCCESS
 from ..kobayashi2009.runs import METHODS
-from .runs import OURS, READINGS
+from .runs import OURS, READINGS, STAGES
 
 
 def greedy_success(job: Job, seeds: Sequence[int]) -> np.ndarray:
@@ -46,12 +45,11 @@ def success(job: Job) -> pd.DataFrame:
     return 100 * rates.reindex(job.plan.seeds)
 
 
-@cache
-def by_seed(results: Results) -> np.ndarray:
+def by_seed(results: Results, stage: str = "all") -> np.ndarray:
     """Success as [seed, reading, method]."""
     runs = {key: success(job) for key, job in results.items()}
     return np.array(
-        [[runs[each.run(meta)][each.trials] for meta in METHODS] for each in READINGS]
+        [[runs[each.run(meta, stage)][each.trials] for meta in METHODS] for each in STAGES[stage]]
     ).transpose(2, 0, 1)
 
 

@@ -1,6 +1,6 @@
 """The readings: every combination of six choices that the paper leaves open."""
 
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from metarl.studies import RunKey
@@ -25,7 +25,7 @@ CHOICES: dict[str, dict[str, list[str]]] = {
     "noise": {"1 step": [], "300 steps": ["meta.noise_period=300"]},  # as long as τ
     "trials": {"frozen": [], "greedy": [], "learning": []},  # all three are measured on one run
 }
-SEEDS = "seed=range(32)"
+SEEDS = {"all": "seed=range(32)", "fresh": "seed=range(3000,3200)"}
 
 
 class Reading(NamedTuple):
@@ -36,20 +36,34 @@ class Reading(NamedTuple):
     noise: str
     trials: str
 
-    def run(self, meta: str) -> RunKey:
+    def run(self, meta: str, stage: str = "all") -> RunKey:
         """Only the reward method has noise, so the others' runs serve more readings."""
-        return meta, *self[: 5 if meta == "reward" else 4]
+        return stage, meta, *self[: 5 if meta == "reward" else 4]
 
 
 READINGS = [Reading(*options) for options in product(*CHOICES.values())]
 OURS = READINGS[0]
+# Those whose rates 32 seeds do not rule out, then those whose means are in the paper's order.
+# One stands for three where the choice of fall made no difference.
+CLOSEST = [
+    Reading("hanging", "semi-implicit Euler", "¼°", "terminal", "300 steps", "greedy"),
+    Reading("upright", "semi-implicit Euler", "2°", "costs 20", "300 steps", "learning"),
+    Reading("hanging", "Runge-Kutta", "5°", "terminal", "1 step", "greedy"),
+    Reading("hanging", "Runge-Kutta", "5°", "terminal", "300 steps", "frozen"),
+    Reading("hanging", "Runge-Kutta", "5°", "terminal", "300 steps", "learning"),
+    Reading("hanging", "Runge-Kutta", "1°", "terminal", "1 step", "learning"),
+]
+STAGES = {"all": READINGS, "fresh": CLOSEST}
 
 
 def overrides(key: RunKey) -> list[str]:
-    meta, *options = key
+    stage, meta, *options = key
     chosen = (each[option] for each, option in zip(CHOICES.values(), options, strict=False))
-    return [*BALANCE["balance", meta], *(override for each in chosen for override in each)]
+    return [*BALANCE["balance", meta], *chain(*chosen), SEEDS[stage]]
 
 
-KEYS = dict.fromkeys(reading.run(meta) for reading in READINGS for meta in METHODS)
-RUNS = {key: [*overrides(key), SEEDS] for key in KEYS}
+KEYS = {
+    stage: list(dict.fromkeys(each.run(meta, stage) for each in readings for meta in METHODS))
+    for stage, readings in STAGES.items()
+}
+RUNS = {key: overrides(key) for key in chain(*KEYS.values())}

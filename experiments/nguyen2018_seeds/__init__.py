@@ -32,7 +32,7 @@ STUDY = Study(
     },
     quick=[*runs.QUICK, "seed=quick"],
     fixed=["meta.checkpoints", "trainer.evaluate", "env.optimum"],
-    core_minutes=20,
+    core_minutes=13,
     outputs=[
         Table(
             "nguyen2018_seeds_regrets",

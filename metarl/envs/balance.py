@@ -120,6 +120,6 @@ class Balance:
         rods = np.zeros(len(tasks), _ROD).view(np.recarray)
         rods.weight_moment = self.gravity_sign * mass * gravity * length
         rods.friction, rods.inertia = friction, mass * length**2
-        angles = math.radians(self.success_angle), math.radians(self.fall_angle)
+        success, fall = math.radians(self.success_angle), math.radians(self.fall_angle)
         reading = self.bins, INTEGRATORS[self.integrator], self.fall_cost, self.terminal_fall
-        return BalanceWorld(rods, self.torque, self.torque_cost, self.dt, *angles, *reading)
+        return BalanceWorld(rods, self.torque, self.torque_cost, self.dt, success, fall, *reading)

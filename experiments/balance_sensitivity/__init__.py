@@ -49,7 +49,7 @@ STUDY = Study(
         *("env.terminal_fall", "env.test_tasks", "env.test_list", "env.test_draws"),
         *("env.change_episode", "meta.noise_period", "trainer.trials", "trainer.steps", "algo"),
     ],
-    core_minutes=lambda key: 0.35 if key[0] == "fresh" else 0.055,
+    core_minutes=lambda key: 0.45 if key[0] == "fresh" else 0.055,
     outputs=[
         Figure(
             "balance_sensitivity_rates",

@@ -24,8 +24,8 @@ MAZE = [
 ]
 
 BALANCE = [
-    "Gravity in equation 18 has its sign turned. As printed the pendulum hangs, and there is "
-    "nothing to learn.",
+    "Gravity in equation 18 has its sign turned. As printed the pendulum hangs, though the "
+    "paper calls it inverted.",
     "The dynamics advance by semi-implicit Euler, and the angle is seen in bins of 1°.",
     "A fall ends the episode with no penalty. At the time limit the learner bootstraps.",
     "In the trials the tables and meta-parameters are frozen, and actions are still drawn by "

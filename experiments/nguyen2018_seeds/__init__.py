@@ -8,7 +8,7 @@ from metarl.studies import Results, Study, Table
 from ..nguyen2018 import claims, runs
 from ..nguyen2018.measures import adaptation_regret, mean_regret, starting_regret
 
-SEEDS = "seed=range(3000,3064)"  # no other study uses these, and nothing was tuned on them
+SEEDS = "seed=range(3000,3064)"  # neither the reproduction nor any tuning uses these
 ONLY_WHAT_IS_TESTED = ["meta.checkpoints=[25,40]", "trainer.episodes=20"]
 
 

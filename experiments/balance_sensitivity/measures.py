@@ -1,6 +1,7 @@
 """Success under each reading, and whether it is the paper's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ def greedy_success(job: Job, seeds: Sequence[int]) -> np.ndarray:
     """Of one trial at T = 0 for each seed. More would differ only where two actions tie."""
     experiment, one = job.plan.experiment, np.ones(len(seeds), np.int64)
     learner = experiment.setup.learner._replace(temperature=0.0)
-    setup = experiment.setup._replace(learner=learner, controller=Fixed())
+    unsteered: Any = Fixed()
+    setup = experiment.setup._replace(learner=learner, controller=unsteered)
     population = learner.population(setup, len(seeds), setup.env.max_steps)
     population.restart(np.array([job.run.weights(seed)["final"][0, 0] for seed in seeds]))
     population.assign([*experiment.tasks.test_tasks()] * len(seeds), changed=False)

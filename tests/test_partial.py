@@ -1,5 +1,7 @@
 """Looking at a job that has not finished."""
 
+import signal
+
 import pandas as pd
 import pytest
 
@@ -47,6 +49,21 @@ def test_the_rows_so_far_are_the_first_of_the_finished_run(rounds, stop_after):
     first = whole.groupby("seed").head(rounds).reset_index(drop=True)
     columns = so_far.columns.drop("partial")
     pd.testing.assert_frame_equal(so_far[columns], first[columns], check_dtype=False)
+
+
+def test_a_stop_stores_the_latest_rows_however_costly_the_last_were(folder, monkeypatch):
+    advance, rounds = Training.advance, iter(range(1, 12))
+
+    def stopped_in_the_ninth(training):
+        if next(rounds) == 9:
+            signal.raise_signal(signal.SIGINT)
+        return advance(training)
+
+    monkeypatch.setattr(Training, "advance", stopped_in_the_ninth)
+    monkeypatch.setattr(shard, "ROWS_SHARE", 1e-9)
+    with pytest.raises(KeyboardInterrupt):
+        metarl.run(*JOB, "checkpoint_seconds=1e-9")
+    assert len(metarl.load("results")) == 9
 
 
 def test_unfinished_seeds_are_drawn_apart_and_count_in_no_metric(stop_after, capsys):

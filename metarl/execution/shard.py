@@ -175,7 +175,7 @@ def _advance(
                 except (pickle.PicklingError, TypeError, AttributeError, UserError) as error:
                     announce(f"{plan.name}: training without checkpoints: {one_line(error)}")
                     can_save = False
-                if now >= rows_due:
+                if stopping or now >= rows_due:
                     start, so_far = time.monotonic(), zipped_rows(results_so_far(training))
                     store.save_rows(training.seeds, training.fraction, so_far)
                     rows_due = start + (time.monotonic() - start) / ROWS_SHARE

@@ -1,6 +1,7 @@
 import json
 import shutil
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -371,6 +372,18 @@ def test_a_warning_hangs_below_a_narrow_figures_legend(folder):
         for colour in (plots.WARNING, line.colour)
     )
     assert curve.max() < warning.min()
+
+
+def test_a_narrow_sweeps_labels_fit(folder):
+    for temperature in (0.01, 1):
+        run(f"algo.temperature={temperature}", "trainer.episodes=2", "seed=0")
+    with plots.style():
+        figure = comparison_figures.sweep(compare(["results"], "total_steps"), (3.3, 2.2))
+        figure.draw_without_rendering()
+    [axes] = figure.axes
+    ticks = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(ticks))
+    assert axes.yaxis.label.get_window_extent().height < figure.bbox.height
 
 
 def test_returns_of_episodes_and_of_whole_tasks_share_no_axis(folder):

@@ -18,6 +18,7 @@ from metarl.analysis.intervals import Interval, band
 from metarl.store.atomic import whole_file
 
 WIDTH, DPI = 8.0, 130  # inches, and pixels to the inch
+NARROW = 6  # inches, under which a figure has fewer ticks and its legend below
 INK, WARNING = "#333333", "#b3261e"
 # Okabe and Ito's palette, then colours from Paul Tol's: all are made for colour-blind readers.
 COLOURS = {
@@ -105,7 +106,9 @@ def log_axis(axes: Axes, which: Literal["x", "y"] = "y") -> None:
         return  # there is nothing to show, as when every seed has diverged
     axes.set(**{f"{which}scale": "log"})
     least, most = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if most < 2000 * least else (1,)))
+    narrow = which == "x" and axes.figure.bbox.width / axes.figure.dpi < NARROW
+    subs, span = ((1, 3), 100) if narrow else ((1, 2, 5), 2000)
+    axis.set_major_locator(LogLocator(subs=subs if most < span * least else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     axis.set_minor_formatter(NullFormatter())
 

@@ -82,8 +82,8 @@ def curves(
         axes.set_ylabel(plots.literal(unit))
         if 0 < 20 * plotted["value"].min() < plotted["value"].max():
             plots.log_axis(axes, "y")
-    axes.set_xlabel(_AXES[x] + " of meta-training" * (phase != "learn"))
-    axes.locator_params(axis="x", integer=True, nbins=4 if size and size[0] < 6 else 6)
+    axes.set_xlabel(_AXES[x] if phase == "learn" else "Meta-training env steps")
+    axes.locator_params(axis="x", integer=True, nbins=4 if size and size[0] < plots.NARROW else 6)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     add_legend(figure, size, len({line.run.path for line in lines}), total)
     return figure, plotted

@@ -52,10 +52,7 @@ def sweep(comparison: Comparison, size: Size | None = None) -> Figure | None:
         scores = settings[keys].assign(score=[entry.score.value for entry in comparison.entries])
         scores = scores.dropna(subset=keys).astype(float)
         if len(scores) and not scores.duplicated(keys).any():
-            figure = _over_two(comparison, scores, *keys)
-            if size:
-                figure.set_size_inches(size)
-            return figure
+            return _over_two(comparison, scores, size, *keys)
     return None
 
 
@@ -80,16 +77,20 @@ def _against_one(comparison: Comparison, key: str, size: Size | None) -> Figure:
             xs, scores = [x for x, _ in members], [entry.score for _, entry in members]
             label = plots.wrapped(name) * (len(lines) > 1)
             plots.points(axes, xs, scores, label, colour, markersize=5 if len(xs) < 40 else 2)
+    add_legend(figure, size, sum(map(len, lines.values())), len(comparison.entries))
     if _spans_decades(comparison.settings[key].dropna()):
         plots.log_axis(axes, "x")
     axes.set(xlabel=plots.literal(key), ylabel=_score_label(comparison))
-    add_legend(figure, size, sum(map(len, lines.values())), len(comparison.entries))
     return figure
 
 
-def _over_two(comparison: Comparison, scores: pd.DataFrame, y: str, x: str) -> Figure:
+def _over_two(
+    comparison: Comparison, scores: pd.DataFrame, size: Size | None, y: str, x: str
+) -> Figure:
     """A heat map of a grid, or coloured points for a random search. Brighter is better."""
     figure, [axes] = plots.new_figure(height=5)
+    if size:
+        figure.set_size_inches(size)
     ramp = mpl.colormaps["viridis_r" if comparison.direction.startswith("lower") else "viridis"]
     if scores[x].nunique() * scores[y].nunique() > 4 * len(scores):
         marks: mpl.cm.ScalarMappable = axes.scatter(
@@ -139,7 +140,7 @@ def add_legend(figure: Figure, size: Size | None, drawn: int, total: int) -> Non
     if size:
         figure.set_size_inches(size)
     names = [name for axes in figure.axes for name in axes.get_legend_handles_labels()[1]]
-    if names and (width := figure.get_figwidth()) < 6:
+    if names and (width := figure.get_figwidth()) < plots.NARROW:
         longest = max(len(line) for name in names for line in name.splitlines() or [""])
         tight = {"fontsize": "small", "columnspacing": 1, "labelspacing": 0.2, "borderpad": 0}
         place = {"loc": "outside lower center", "ncols": max(1, int(16 * width / (longest + 7)))}
@@ -153,7 +154,7 @@ def _share(drawn: int, total: int) -> str:
 
 
 def _score_label(comparison: Comparison) -> str:
-    return f"{comparison.metric}, interquartile mean\n({comparison.direction})"
+    return f"{comparison.metric}, IQM\n({comparison.direction})"
 
 
 def _spans_decades(values: pd.Series) -> bool:

@@ -120,6 +120,7 @@ def test_a_files_seed_means_what_a_typed_one_does(written, typed, seeds, folder)
         ("seed: papr", "did you mean paper"),
         ("seed: -1", "a seed is a whole number"),
         ("defaults: [override /seed: 3]", "Unsupported item value in defaults"),
+        ("hydra: {sweeper: {params: {seed: null}}}", "mine/own.*params.seed"),
     ],
 )
 def test_a_files_bad_seed_is_named(line, cause, folder):

@@ -83,4 +83,6 @@ def _explain(error: Exception, overrides: Sequence[str], config_dir: str | Path 
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if error.__cause__ is not None and type(error.__cause__).__module__.startswith("omegaconf"):
         return f"{lines[0]}: {str(error.__cause__).splitlines()[0]}"
+    if lines and lines[0].endswith(":"):  # the cause and its key follow
+        return " ".join(lines[:3])
     return lines[0] if lines else type(error).__name__

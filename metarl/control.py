@@ -12,7 +12,7 @@ import numpy as np
 
 from metarl.errors import UserError
 from metarl.jit import Class, compiled, kernel
-from metarl.protocols import Control, Controller, Setup, Step
+from metarl.protocols import Control, Controller, History, Setup, Step, Transition
 from metarl.protocols.spaces import count_values
 from metarl.streams import Stream
 
@@ -29,10 +29,27 @@ class _Idle:
     def before_step(self, control: Control, rng: Stream) -> None: ...
     def on_reward(self, control: Control, reward: float) -> None: ...
     def after_step(self, control: Control, step: Step) -> None: ...
+    def review_replay(self, control: Control, history: History) -> None: ...
     def freeze(self, control: Control) -> None: ...
 
     def teach(self, control: Control, reward: float, terminated: bool) -> float:
         return reward
+
+    def choose_action(self, control: Control, table: np.ndarray, state: int, rng: Stream) -> int:
+        return -1
+
+    def revise_table(
+        self, control: Control, learner: Any, table: np.ndarray, step: Transition
+    ) -> None: ...
+
+    def for_learner(self, learner: Any) -> Any:
+        return self
+
+    def replay_span(self, control: Control) -> float:
+        return math.inf
+
+    def replay_n_step(self, control: Control, usual: int) -> int:
+        return usual
 
 
 def controller(cls: Class) -> Class:
@@ -47,14 +64,17 @@ def controller(cls: Class) -> Class:
     return compiled(cls)
 
 
+def uses(steering: object, hook: str) -> bool:
+    return getattr(type(steering), hook) is not getattr(_Idle, hook)
+
+
 def watches_steps(steering: Controller) -> bool:
-    return type(steering).after_step is not _Idle.after_step
+    return uses(steering, "after_step")
 
 
 def steers(steering: Controller) -> bool:
     """Whether it has any hook of its own."""
-    hooks = {name: each for name, each in vars(_Idle).items() if inspect.isfunction(each)}
-    return any(getattr(type(steering), name) is not idle for name, idle in hooks.items())
+    return any(uses(steering, name) for name, x in vars(_Idle).items() if inspect.isfunction(x))
 
 
 def check_teaching(steering: Controller) -> None:

@@ -98,7 +98,7 @@ def test_a_few_shot_method_needs_nothing_more_on_a_family(meta):
 def test_an_initialiser_combines_with_a_controller_and_with_nothing_else():
     config = compose([])
     for initialiser, controller in product(INITIALISERS, CONTROLLERS):
-        assert plans(config, initialiser, controller)
+        assert plans(config, initialiser, controller) == learners(METAS[controller])["ddpg"]
         # They share one section, so a key that both had would silently set both.
         shared = meta_section(initialiser).keys() & meta_section(controller).keys()
         assert shared == meta_section("none").keys()
@@ -108,5 +108,5 @@ def test_an_initialiser_combines_with_a_controller_and_with_nothing_else():
 
 def test_a_stored_initialisation_combines_with_a_controller(folder):
     stored = metarl.run("env=maze", "meta=reptile", "meta.tasks=2", "trainer.episodes=1").run
-    config = compose(["env=maze", "meta=[saved,adaptive]", f"meta.run='{stored.path}'"])
+    config = compose(["env=maze", "meta=[saved,td_error]", f"meta.run='{stored.path}'"])
     assert make_plan(config, [], []).experiment.checkpoints == (2,)

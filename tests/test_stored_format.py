@@ -94,3 +94,13 @@ def test_format_2_opens_whole_and_serves_every_command(folder, capsys):
         "trainer.episodes=0",
     )
     assert (job.run.weights(0)["initial"] == deep.weights(0)["initial"]).all()
+
+
+def test_adaptive_runs_of_format_1_serve_every_command(folder):
+    shutil.copytree(Path(__file__).parent / "stored" / "format_1_adaptive", "results")
+    assert metarl.load("results", settings="meta.toll")["meta.toll"].tolist() == [1.0] * 6
+    compare.main(["results", "--metric", "total_steps"])
+    for number, run in enumerate(find_runs("results")):
+        play.main([str(run.path), "--out", f"{number}.gif"])
+        export.main([str(run.path), "--out", f"policy{number}"])
+        assert Path(f"{number}.gif").stat().st_size and Path(f"policy{number}/policy.py").exists()

@@ -1,7 +1,8 @@
 controller:
   adaptive: metarl.meta.adaptive.Adaptive
-tau: 100        # steps over which TD errors are averaged
-alpha_min: 0.2  # α once learning has settled
-tolerance: 0.1  # TD errors well below this, in the rewards' own unit, are no sign of change
-toll: 1.0       # charged on every step, in the same unit; 0 turns the optimism off
-steer: true     # false leaves α and T at the learner's settings
+tau: 100        # steps over which errors are averaged
+steer: true     # false leaves α, T, the choice of actions and the replay to the learner
+# For tables; alpha_min for Q-learning alone
+alpha_min: 0.0  # the least weight of a new outcome; above 0, it follows a slow drift
+tolerance: 0.1  # a reward that changes by less than this share is no sign of change
+toll: 1.0       # scales the potential that makes first values optimistic; 0 turns that off

@@ -9,12 +9,14 @@ from metarl.config.optimum import locate_optimum
 from metarl.config.parts import check_env, check_world, locate
 from metarl.config.schema import EnvKeys, MetaKeys, TrainerKeys
 from metarl.config.tasks import sample_world, task_family
+from metarl.control import uses
 from metarl.errors import UserError, WrongLearner
 from metarl.meta.fixed import Fixed
 from metarl.protocols import Env, Initialiser, RewardTransform, Setup
 from metarl.protocols.hooks import EnvHooks, InitialiserHooks
 from metarl.ranges.validate import check, construct, plain
 from metarl.tabular.classical import ClassicalPopulation
+from metarl.tabular.population import is_tabular
 from metarl.trainer.experiment import Experiment
 
 Config = dict[str, Any]
@@ -40,8 +42,7 @@ def build_experiment(config: Config, device: str) -> tuple[Experiment, Config]:
 
     tasks = task_family(env, env_keys, meta_training=initialiser is not None)
     transform = RewardTransform(env_keys.reward_scale, env_keys.reward_noise)
-    steering: Any = Fixed() if controller is None else controller
-    setup = Setup(learner, env, steering, transform, device, trainer.eager)
+    setup = Setup(learner, env, _steering(controller, learner), transform, device, trainer.eager)
     hooks = InitialiserHooks(initialiser)
     _check_start(setup, initialiser)
     setup = hooks.prepare(setup, tasks.train_ranges)
@@ -83,12 +84,24 @@ def check_learner(config: Config) -> None:
     learner, env, meta = builder.target("algo"), builder.target("env"), config["meta"]
     _fill_trial_episodes(meta, 1)
     controller = builder.method("controller", meta["controller"])
-    steering: Any = Fixed() if controller is None else controller
-    setup = Setup(learner, env, steering, RewardTransform(1.0, 0.0), "cpu", False)
+    setup = Setup(
+        learner, env, _steering(controller, learner), RewardTransform(1.0, 0.0), "cpu", False
+    )
     learner.population.footprint(setup, 1)
     ranges = task_family(env, builder.make(EnvKeys, "env"), meta_training=True).train_ranges
     _check_start(setup, initialiser := builder.method("initialiser", meta["initialiser"]))
     InitialiserHooks(initialiser).prepare(setup, ranges)
+
+
+def _steering(controller: Any, learner: Any) -> Any:
+    if controller is None:
+        return Fixed()
+    steering = controller.for_learner(learner)
+    if not is_tabular(learner) and any(
+        uses(steering, x) for x in ("choose_action", "revise_table")
+    ):
+        raise WrongLearner(f"{type(steering).__name__} needs a table; use algo=q_learning")
+    return steering
 
 
 def _check_start(setup: Setup, initialiser: Initialiser | None) -> None:

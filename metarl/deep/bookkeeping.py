@@ -27,6 +27,7 @@ class Members(NamedTuple):
     steering: np.ndarray  # [members, 1, 4], in the order of `data.Steering`
     updates: np.ndarray
     fresh: np.ndarray  # transitions that have not been learned from
+    earlier: np.ndarray  # transitions that were stored before it was given its present task
     due: np.ndarray
     diverged: np.ndarray
     learning_rate: float

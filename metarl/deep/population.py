@@ -101,6 +101,7 @@ class AgentPopulation:
             steering=np.zeros((members, 1, 4), np.float32),
             updates=self.updates,
             fresh=np.zeros(members, np.int64),
+            earlier=np.zeros(members, np.int64),
             due=np.zeros(members, bool),
             diverged=np.zeros(members, bool),
             learning_rate=float(agent.learning_rate),
@@ -167,7 +168,8 @@ class AgentPopulation:
             for state in (net.mean, net.square, net.steps):
                 state.zero_()
         members = self._members
-        for array in (self.buffer.stored, members.fresh, members.steering, members.diverged):
+        counts = self.buffer.stored, members.fresh, members.earlier
+        for array in (*counts, members.steering, members.diverged):
             array[:] = 0
         for own, first in zip(
             *map(tree_leaves, (self.setup.controller, self._pristine)), strict=True
@@ -183,6 +185,7 @@ class AgentPopulation:
         self._tasks, self._changed, self._evaluator_is_stale = tasks, changed, True
         if not changed:  # of a change in mid-run, the agent is not told
             self.collector.memory.zero_()
+            self._members.earlier[:] = self.buffer.stored
         if len(tasks) > self.size:
             self.collector.envs.forget()
             self._world = None

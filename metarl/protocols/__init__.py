@@ -76,6 +76,26 @@ class Step(NamedTuple):
     terminated: bool
 
 
+class Transition(NamedTuple):
+    """A tabular learner's step, before δ is formed."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
+
+
+class History(Protocol):
+    """The steps that one learner's replay holds, since it was last given a task."""
+
+    @property
+    def length(self) -> int: ...
+
+    def steps(self, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of (observation, action), and of (its change, reward). Age 0 is the newest."""
+
+
 class Controller(Protocol):
     """Steers α, γ and T during learning. Write one with `control.controller`."""
 
@@ -101,6 +121,26 @@ class Controller(Protocol):
 
     def freeze(self, control: Control) -> None:
         """Learning is over: set the values that the frozen trials use."""
+
+    def choose_action(self, control: Control, table: np.ndarray, state: int, rng: Stream) -> int:
+        """A tabular learner's action while it learns, or −1 to leave it to the Boltzmann policy."""
+
+    def revise_table(
+        self, control: Control, learner: Any, table: np.ndarray, step: Transition
+    ) -> None:
+        """A tabular learner is about to form δ. This may change its table first."""
+
+    def review_replay(self, control: Control, history: History) -> None:
+        """A learner with a replay has stored another 100 steps. Plain Python."""
+
+    def replay_span(self, control: Control) -> float:
+        """How many of the newest steps a learner with a replay may draw from."""
+
+    def replay_n_step(self, control: Control, usual: int) -> int:
+        """How many rewards such a learner sums before it bootstraps."""
+
+    def for_learner(self, learner: Any) -> "Controller":
+        """The controller that this learner gets in this one's place. Plain Python."""
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metarl.jit import kernel
-from metarl.protocols import Controller, RewardTransform, Step, World
+from metarl.protocols import Controller, RewardTransform, Step, Transition, World
 from metarl.store.rows import close_row, open_row
 from metarl.streams import child, restart, uniform
 from metarl.tabular.policy import boltzmann, greedy_action
@@ -43,9 +43,12 @@ def play_episodes(
         restart(world_rng, rng, members.keys[member])
         state = world.reset(member, world_rng)
         for _ in range(members.budget[member]):
+            action = -1
             if learning:
                 controller.before_step(control, rng)
-            action = boltzmann(table, state, control.temperature, uniform(rng), scratch)
+                action = controller.choose_action(control, table, state, rng)
+            if action < 0:
+                action = boltzmann(table, state, control.temperature, uniform(rng), scratch)
             next_state, reward, terminated, truncated = world.step(member, action, world_rng)
             row.steps += 1
             row.total_reward += reward
@@ -54,6 +57,8 @@ def play_episodes(
             if learning:
                 reward = transform.apply(reward, world_rng)
                 controller.on_reward(control, reward)
+                step = Transition(state, action, reward, next_state, terminated)
+                controller.revise_table(control, learner, table, step)
                 future = 0.0 if terminated else learner.value(table, next_state)
                 target = controller.teach(control, reward, terminated) + control.gamma * future
                 td_error = learner.td_error(table, state, action, target)

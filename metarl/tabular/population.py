@@ -22,6 +22,10 @@ def tabular(cls: Class) -> Class:
     return compiled(cls)
 
 
+def is_tabular(learner: Any) -> bool:
+    return issubclass(learner.population, TabularPopulation)
+
+
 def count_actions(setup: Setup) -> int:
     return table_size(setup.env)[1]
 

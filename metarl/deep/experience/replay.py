@@ -8,18 +8,21 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from metarl.control import watches_steps
+from metarl.control import uses, watches_steps
 from metarl.deep.binding import bind
 from metarl.deep.bookkeeping import Members, step_of
-from metarl.deep.buffer import ENV, FIRST, REWARD, TERMINAL, Buffer
+from metarl.deep.buffer import ENV, FIRST, REWARD, TERMINAL, Buffer, Columns
 from metarl.deep.data import Batch, Steering
-from metarl.deep.experience.updater import Learning, Updater, in_units
+from metarl.deep.encoding import count_features
+from metarl.deep.experience.updater import Learning, Updater, columns_of, in_units
 from metarl.deep.networks import Networks
 from metarl.deep.normaliser import Normaliser
 from metarl.jit import kernel
 from metarl.protocols import Controller
 from metarl.streams import below, fill_normal
 from metarl.tape.simd import expect
+
+REVIEW_PERIOD = 100  # steps
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,24 @@ class _Draws(NamedTuple):
     places: np.ndarray  # scratch space: the rows that were drawn
 
 
+class _History(NamedTuple):
+    rows: np.ndarray
+    stored: int
+    earlier: int
+    columns: Columns
+    features: int  # the env's own, without those that an initialiser adds
+
+    @property
+    def length(self) -> int:
+        return min(self.stored - self.earlier, len(self.rows))
+
+    def steps(self, ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.rows[(self.stored - 1 - ages) % len(self.rows)].astype(float)
+        seen, action, reward, following, _, _ = self.columns.split(rows)
+        seen, following = seen[:, : self.features], following[:, : self.features]
+        return np.hstack([seen, action]), np.hstack([following - seen, reward])
+
+
 class ReplayUpdater(Updater):
     def __init__(self, learning: Learning, replay: Replay) -> None:
         super().__init__(learning, replay)
@@ -81,6 +102,7 @@ class ReplayUpdater(Updater):
         watching = watches_steps(setup.controller)
         self._sample = bind(_sample, *shared, actors.streams, replay.delay, replay.n_step, watching)
         self._report = bind(_report, *shared)
+        self._reviewing = uses(setup.controller, "review_replay")
 
     def after_step(self) -> None:
         delayed, plain = self._sample.run()
@@ -88,7 +110,17 @@ class ReplayUpdater(Updater):
             self._programs[0].run()
         if plain:
             self._programs[1].run()
-        self._report.run()
+        if self._report.run() and self._reviewing:
+            self._review()
+
+    def _review(self) -> None:
+        setup, _, members, _, _, buffer = self.learning
+        layout = columns_of(setup.learner), count_features(setup.env.observation_space)
+        due = members.due & ~members.diverged & (buffer.stored % REVIEW_PERIOD == 0)
+        for member in np.flatnonzero(due):
+            counts = int(buffer.stored[member]), int(members.earlier[member])
+            history = _History(buffer.rows[member], *counts, *layout)
+            setup.controller.review_replay(members.controls[member], history)
 
 
 def _update(
@@ -130,10 +162,14 @@ def _sample(
         if not members.due[member]:
             continue
         control, rng, stored = members.controls[member], streams[member, 0], buffer.stored[member]
-        newest = (stored - 1) % capacity
+        newest, held = (stored - 1) % capacity, min(stored, capacity)
+        span = int(max(1.0, min(held, controller.replay_span(control))))
+        reach = max(controller.replay_n_step(control, n_step), 1)
         normaliser.publish(member)
         for index in range(batch.shape[1]):  # all are asked for first, so that the waits overlap
-            place = below(rng, min(stored, capacity))
+            place = below(rng, span)
+            if span < held:
+                place = (newest - place) % capacity
             draws.places[index] = place = newest if newest_first and index == 0 else place
             start = np.int64(rows[member, place].ctypes.data) // 4
             expect(start)
@@ -141,11 +177,11 @@ def _sample(
         for index, place in enumerate(draws.places):
             buffer.fetch(member, place, batch, index)
             total, discount = 0.0, 1.0
-            for step in range(n_step):
+            for step in range(reach):
                 reward, terminal = rows[member, place, REWARD], rows[member, place, TERMINAL]
                 total += discount * controller.teach(control, np.float64(reward), terminal != 0)
                 following = place + 1 if place + 1 < capacity else 0
-                if step + 1 == n_step or place == newest or rows[member, following, FIRST]:
+                if step + 1 == reach or place == newest or rows[member, following, FIRST]:
                     break
                 place, discount = following, discount * control.gamma
             if step:
@@ -163,8 +199,9 @@ def _sample(
 @kernel
 def _report(
     controller: Controller, members: Members, buffer: Buffer, normaliser: Normaliser, draws: _Draws
-) -> None:
-    """Show the controller the latest step."""
+) -> bool:
+    """Show the controller the latest step. Returns whether any member is due a review."""
+    review = False
     for member in range(len(members.due)):
         if members.due[member]:
             row = buffer.rows[member, (buffer.stored[member] - 1) % buffer.rows.shape[1]]
@@ -173,3 +210,5 @@ def _report(
             members.diverged[member] |= not math.isfinite(td_error)
             members.fresh[member] = 0
             members.steering[member, 0, 3] += 1
+            review |= buffer.stored[member] % REVIEW_PERIOD == 0
+    return review

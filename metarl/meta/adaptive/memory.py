@@ -1,0 +1,31 @@
+"""What the adaptive controller keeps for a table. Most steps touch only the brief part."""
+
+SLOTS = 12  # next states that a pair tells apart. Any more are pooled.
+END, MANY = -1, -2  # in place of a next state
+
+# `control.brief[state, action]`. The count and the mean reward date from the pair's last change.
+TRIED, COUNT, REWARD, ONLY_NEXT = range(4)
+
+# `control.detail[state, action]`. First, its only outcome until a surprise displaced it.
+FORMER_NEXT, FORMER_COUNT, FORMER_REWARD = range(3)
+(
+    PAID,  # how many of its rewards were not 0,
+    SIZE,  # their mean size,
+    SIZE_SPREAD,  # and its mean deviation
+    VARIANCE,  # of its rewards
+    RISEN,  # evidence that their mean has risen,
+    FALLEN,  # or fallen,
+    MOVED,  # or that it leads elsewhere
+    POOLED,  # a running mean of the pooled next states' values
+    KINDS,  # of next state, the pool included
+    NEXT,  # the first of them. Each is followed by its chance.
+) = range(3, 13)
+
+MEMORY: dict[str, tuple[str | int, ...]] = {
+    **dict.fromkeys(("unit", "best_ending", "potential", "luck", "delay", "known_pairs"), ()),
+    **dict.fromkeys(("steps", "endings", "step_rewards", "earnings", "unforeseen"), ()),  # sums
+    "last_step": (3,),  # its state, action and next state
+    "unit_test": (5,),
+    "brief": ("states", "actions", 4),
+    "detail": ("states", "actions", NEXT + 2 * (SLOTS + 1)),
+}

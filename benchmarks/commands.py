@@ -19,7 +19,7 @@ from benchmarks.timing import pinned
 
 MAZE = "env=maze trainer.episodes=20"
 FAMILY = "env=gym env.id=benchmarks.family:Reach-v0 +env.train_tasks.goal=[-1,1]"
-SHORT = "trainer.episodes=2"
+SHORT, CONTROLLERS = "trainer.episodes=2", ("adaptive", "vdbe", "tidbd")
 # What a case's two commands share, and what each adds
 TYPED = {
     "start-up": ("", "--help", "--cfg job"),
@@ -34,7 +34,7 @@ TYPED = {
     "pearl": ("meta=pearl env=half_circle meta.tasks=16", "meta.steps=3000", "meta.steps=200000"),
     "context": (f"meta=context {SHORT} meta.tasks=10", "meta.steps=2000", "meta.steps=20000"),
     **{x: (f"meta={x} {SHORT}", "meta.tasks=2", "meta.tasks=20") for x in ("reptile", "joint")},
-    **{x: (f"meta={x} env=maze", "seed=0", "seed=range(300)") for x in ("adaptive",)},
+    **{x: (f"meta={x} env=maze", "seed=0", "seed=range(300)") for x in CONTROLLERS},
     "gymnasium": (f"meta=rl2 {FAMILY} {SHORT}", "meta.steps=2000", "meta.steps=50000"),
 }
 # These read what the case in their second word stored

@@ -71,8 +71,7 @@ def shrunk(monkeypatch):
 def shrink_the_grid(monkeypatch):
     """The 27 cells of `controllers` share the three on the diagonal, and two settings race."""
     load("controllers")
-    names = "runs", "search", "figures"
-    runs, search, figures = (import_module(f"{PACKAGE}.controllers.{name}") for name in names)
+    runs, search = (import_module(f"{PACKAGE}.controllers.{name}") for name in ("runs", "search"))
     diagonal = {cell.noise: cell for cell in runs.CELLS[::13]}
     for method, cell in runs.RUNS:
         monkeypatch.setitem(runs.RUNS, (method, cell), runs.RUNS[method, diagonal[cell.noise]])
@@ -85,8 +84,8 @@ def shrink_the_grid(monkeypatch):
 
     monkeypatch.setattr(Planner, "plan_with", plan_once)
     monkeypatch.setattr(search, "cache_folder", Path.cwd)
-    for module in (search, figures):
-        monkeypatch.setattr(module, "CANDIDATES", [runs.CANDIDATES[-1], runs.BEST])
+    for method, best in runs.BEST.items():
+        monkeypatch.setitem(runs.CANDIDATES, method, [runs.CANDIDATES[method][-1], best])
 
 
 def run_command(line, monkeypatch):

@@ -7,18 +7,18 @@ import pandas as pd
 from metarl.analysis.intervals import paired, share
 from metarl.studies import Claim, Results, Study, Table, above, at_least
 
-# Whether rewards get their own unit, whether the toll is charged, and whether α and T are steered
+# Whether rewards get their own unit, whether the potential is on, and whether T is lowered
 ARMS = {
     "Fixed learner": ("no", "no", "no"),
     "Unit alone": ("yes", "no", "no"),
-    "Adaptive without the toll": ("yes", "no", "yes"),
-    "Fixed learner with the toll": ("yes", "yes", "no"),
+    "Adaptive without the potential": ("yes", "no", "yes"),
+    "Fixed learner with the potential": ("yes", "yes", "no"),
     "Adaptive": ("yes", "yes", "yes"),
 }
 
 
-def _overrides(unit: str, toll: str, steer: str) -> list[str]:
-    left_out = ["meta.toll=0"] * (toll == "no") + ["meta.steer=false"] * (steer == "no")
+def _overrides(unit: str, potential: str, steer: str) -> list[str]:
+    left_out = ["meta.toll=0"] * (potential == "no") + ["meta.steer=false"] * (steer == "no")
     meta = ["meta=adaptive", *left_out] if unit == "yes" else ["meta=none"]
     return ["env=balance", *meta, "seed=range(100)", "trainer.evaluate=false"]
 
@@ -31,18 +31,18 @@ def tabulate(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Method": arm,
-            **dict(zip(("Unit", "Toll", "Steering"), ingredients, strict=True)),
+            **dict(zip(("Unit", "Potential", "Lower T"), ingredients, strict=True)),
             "Success, %": share(success(results, arm), 100),
         }
         for arm, ingredients in ARMS.items()
     )
 
 
-def _toll_helps(text: str, tolled: str, free: str) -> Claim:
+def _potential_helps(text: str, shaped: str, free: str) -> Claim:
     return Claim(
         text,
         "Gain in success, in points",
-        lambda results: paired(sub, success(results, tolled), success(results, free)),
+        lambda results: paired(sub, success(results, shaped), success(results, free)),
         above(0),
     )
 
@@ -67,10 +67,12 @@ STUDY = Study(
                     lambda results: share(success(results, "Adaptive"), 100),
                     at_least(95),
                 ),
-                _toll_helps("Adaptive needs the toll", "Adaptive", "Adaptive without the toll"),
-                _toll_helps(
-                    "The toll helps the fixed learner too",
-                    "Fixed learner with the toll",
+                _potential_helps(
+                    "Adaptive needs the potential", "Adaptive", "Adaptive without the potential"
+                ),
+                _potential_helps(
+                    "The potential helps the fixed learner too",
+                    "Fixed learner with the potential",
                     "Unit alone",
                 ),
             ],

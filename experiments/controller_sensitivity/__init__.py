@@ -14,8 +14,8 @@ from . import figures, runs
 BRACKETS = "Brackets hold 95% bootstrap intervals."
 
 
-def _temperature(results: Results, when: str) -> pd.Series:
-    """Adaptive's mean T over a few episodes, with noisy rewards."""
+def _alpha(results: Results, when: str) -> pd.Series:
+    """Adaptive's mean α over a few episodes, with noisy rewards."""
     key = ("trace", "adaptive", "noise 0.3")
     rows, change = results.episodes(key), results.config(key)["env"]["change_episode"]
     ends = {
@@ -24,24 +24,20 @@ def _temperature(results: Results, when: str) -> pd.Series:
         "last": rows["episode"].max(),
     }
     rows = rows[rows["episode"].between(ends[when] - CHANGE_EPISODES + 1, ends[when])]
-    return rows.groupby("seed")["temperature"].mean()
+    return rows.groupby("seed")["alpha"].mean()
 
 
-EXPLORING = [
+RELEARNING = [
     Claim(
-        "Under reward noise, adaptive explores again when the maze changes",
-        "Ratio of T in the 5 episodes after the change to T in the 5 before",
-        lambda results: paired(
-            truediv, _temperature(results, "after"), _temperature(results, "before")
-        ),
+        "Under reward noise, adaptive learns afresh when the maze changes",
+        "Ratio of α in the 5 episodes after the change to α in the 5 before",
+        lambda results: paired(truediv, _alpha(results, "after"), _alpha(results, "before")),
         above(2),
     ),
     Claim(
         "It then settles again",
-        "Ratio of T in the last 5 episodes to T in the 5 after the change",
-        lambda results: paired(
-            truediv, _temperature(results, "last"), _temperature(results, "after")
-        ),
+        "Ratio of α in the last 5 episodes to α in the 5 after the change",
+        lambda results: paired(truediv, _alpha(results, "last"), _alpha(results, "after")),
         between(0, 0.5),
     ),
 ]
@@ -90,11 +86,11 @@ STUDY = Study(
         Figure(
             "controller_sensitivity_traces",
             "α, γ and T around the change",
-            "Means over each episode and over seeds, with 95% bootstrap intervals. Each "
-            "controller's T is in the unit of the rewards that it teaches.",
+            "Means over each episode and over seeds, with 95% bootstrap intervals. "
+            "Adaptive's T is 0, as it chooses actions in another way.",
             figures.traces,
             runs=list(runs.TRACES),
-            claims=EXPLORING,
+            claims=RELEARNING,
         ),
     ],
 )

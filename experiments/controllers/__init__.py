@@ -1,6 +1,7 @@
 """Which way of setting α, γ and T works at any scale of reward, and under noise?"""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -45,24 +46,27 @@ CLAIMS = [
     _against(
         "none", "Adaptive beats the paper's fixed setting in every cell", 1, figures.worst_ratio
     ),
+    _against("vdbe", "Adaptive is ahead of VDBE", 1, figures.overall_ratio),
+    _against("tidbd", "Adaptive is ahead of TIDBD", 1, figures.overall_ratio),
 ]
 
 STUDY = Study(
     "Controllers across reward scales, reward schemes and noise",
     runs=runs.RUNS,
-    core_minutes=3,
+    core_minutes=6,
     quick=runs.QUICK,
     guest=runs.grid,
     fixed=[
-        *(f"algo.{name}" for name in runs.Setting._fields),
+        *(f"algo.{name}" for name in runs.LEARNER_KEYS),
         *(f"env.rewards.{kind}" for kind in ("goal", "wall", "step")),
+        *("meta.sigma", "meta.softmax", "meta.theta"),
         *("env.layout", "env.slip", "env.reward_scale", "env.reward_noise", "trainer.steps"),
     ],
     outputs=[
         Table(
             "controllers_summary",
             "Excess steps over the whole grid",
-            f"{MEASURE} {OVERALL} The best fixed settings were chosen on other mazes.",
+            f"{MEASURE} {OVERALL} All settings were chosen on other mazes.",
             figures.summary,
             formats={
                 "Excess steps": ",.0f",
@@ -80,20 +84,21 @@ STUDY = Study(
         ),
         Table(
             "controllers_search",
-            "The best of 48 fixed settings on the tuning mazes",
+            "The best of each method's 48 settings on the tuning mazes",
             f"{OVERALL} A run was abandoned once its setting could not win, so where cells were "
             "abandoned the true figure is higher.",
             figures.settings_table,
-            runs=[("best", cell) for cell in runs.CELLS],
+            runs=[(method, cell) for method in runs.BEST for cell in runs.CELLS],
             formats={"Excess steps": ",.0f"},
             counts_seeds=False,
             claims=[
                 Claim(
-                    f"The best single fixed setting is {runs.BEST}",
+                    f"{figures.TUNED[method]} does best at {setting}",
                     "Candidates with fewer excess steps on the tuning mazes",
-                    figures.better_than_best,
+                    partial(figures.better_than_best, method),
                     below(1),
                 )
+                for method, setting in runs.BEST.items()
             ],
         ),
     ],

@@ -15,12 +15,13 @@ from .excess import excess_steps, geometric_mean
 from .runs import BEST, CANDIDATES, CELLS, METHODS, NAMES, NOISES, SCALES, SCHEMES, scheme_name
 from .search import best_in_each_cell, search
 
-SETTINGS_SHOWN = 8
+SETTINGS_SHOWN = 3
+TUNED = {"best": "Fixed", "vdbe": "VDBE", "tidbd": "TIDBD"}
 
 
 def _everything(results: Results) -> dict[str, np.ndarray]:
     measured = {method: excess_steps(results, method) for method in [*METHODS, *results.guests]}
-    return measured | {"bound": search(results).bound}
+    return measured | {f"{method}_by_cell": search(results, method).bound for method in BEST}
 
 
 def _over_mazes(combine: Callable[..., float], *excess: np.ndarray) -> Interval:
@@ -91,31 +92,31 @@ def heat_map(results: Results) -> tuple[Figure, pd.DataFrame]:
     bar.set_label("Excess steps (the cells give thousands)")
 
     found = search(results)
-    winners = [str(CANDIDATES[index]) for index in best_in_each_cell(found.excess, found.finished)]
+    winners = [str(CANDIDATES["best"][x]) for x in best_in_each_cell(found.excess, found.finished)]
     cells = pd.DataFrame(CELLS).assign(rewards=[scheme_name(cell.rewards) for cell in CELLS])
     return figure, cells.assign(**means, bound_setting=winners)
 
 
-def _ranked(results: Results) -> list[int]:
-    scores = [geometric_mean(each.mean(axis=1)) for each in search(results).excess]
-    return np.argsort(scores).tolist()
+def _ranked(results: Results, method: str) -> list[int]:
+    scores = [geometric_mean(each.mean(axis=1)) for each in search(results, method).excess]
+    return np.argsort(scores, kind="stable").tolist()
 
 
 def settings_table(results: Results) -> pd.DataFrame:
-    found = search(results)
-    winners = best_in_each_cell(found.excess, found.finished)
+    found = {method: search(results, method) for method in BEST}
     return pd.DataFrame(
         {
-            "Setting": str(CANDIDATES[index]),
-            "Excess steps": _over_mazes(geometric_mean, found.excess[index].T),
-            "Cells abandoned": int((~found.finished[index]).sum()),
-            "Cells won": int((winners == index).sum()),
+            "Method": TUNED[method],
+            "Setting": str(CANDIDATES[method][index]),
+            "Excess steps": _over_mazes(geometric_mean, found[method].excess[index].T),
+            "Cells abandoned": int((~found[method].finished[index]).sum()),
         }
-        for index in _ranked(results)[:SETTINGS_SHOWN]
+        for method in BEST
+        for index in _ranked(results, method)[:SETTINGS_SHOWN]
     )
 
 
-def better_than_best(results: Results) -> Interval:
+def better_than_best(method: str, results: Results) -> Interval:
     """A count, which has no spread: the race leaves the others' figures as lower bounds."""
-    count = _ranked(results).index(CANDIDATES.index(BEST))
-    return Interval(count, count, count, search(results).excess.shape[2])
+    count = _ranked(results, method).index(CANDIDATES[method].index(BEST[method]))
+    return Interval(count, count, count, search(results, method).excess.shape[2])

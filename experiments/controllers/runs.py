@@ -1,17 +1,30 @@
-"""Seven methods in 27 cells: three reward scales × three reward schemes × three kinds of noise."""
+"""Nine methods in 27 cells: three reward scales × three reward schemes × three kinds of noise."""
 
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
+
+LEARNER_KEYS, SYMBOLS = ("alpha", "gamma", "temperature"), {"sigma": "σ", "theta": "θ"}
 
 
 class Setting(NamedTuple):
     alpha: float
     gamma: float
     temperature: float
+    own: tuple[tuple[str, float], ...] = ()  # the controller's keys
 
     def __str__(self) -> str:
-        return "α {:g}, γ {:g}, T {:g}".format(*self)
+        own = "".join(f", {SYMBOLS[key]} {value:g}" for key, value in self.own if key in SYMBOLS)
+        return "α {:g}, γ {:g}, T {:g}".format(*self) + own
+
+    @property
+    def learner(self) -> dict[str, float]:
+        return dict(zip(LEARNER_KEYS, self[:3], strict=True))
+
+    @property
+    def overrides(self) -> list[str]:
+        own = [f"meta.{key}={value}" for key, value in self.own]
+        return [f"algo.{key}={value}" for key, value in self.learner.items()] + own
 
 
 class Cell(NamedTuple):
@@ -23,16 +36,32 @@ class Cell(NamedTuple):
 NOISES = {"clean": [], "noise 0.3": ["env.reward_noise=0.3"], "slip 0.2": ["env.slip=0.2"]}
 SCALES, SCHEMES = (0.01, 1, 100), ((1, -1, -0.1), (1, 0, 0), (0, -1, -1))
 CELLS = [Cell(*each) for each in product(SCALES, SCHEMES, NOISES)]
-CANDIDATES = [
-    Setting(*each) for each in product((0.1, 0.3, 0.5, 1), (0.9, 0.95, 0.99), (0, 0.001, 0.01, 0.1))
-]
-BEST = Setting(0.5, 0.95, 0.001)  # `search.py` checks that no candidate beats it
-AT_BEST = [f"algo.{name}={value}" for name, value in BEST._asdict().items()]
+ALPHAS, GAMMAS = (0.1, 0.3, 0.5, 1), (0.9, 0.95, 0.99)
+CANDIDATES = {  # 48 for each method that is tuned
+    "best": [Setting(*each) for each in product(ALPHAS, GAMMAS, (0, 0.001, 0.01, 0.1))],
+    "vdbe": [  # T = 0 stands for the ε-greedy form
+        Setting(alpha, gamma, t, (("sigma", sigma), ("softmax", t > 0)))
+        for alpha, gamma, t in product(ALPHAS[2:], GAMMAS[1:], (0, 1e-4, 0.01))
+        for sigma in (1e-8, 1e-5, 0.01, 10)
+    ],
+    "tidbd": [
+        Setting(alpha, gamma, t, (("theta", theta),))
+        for alpha, gamma, t in product(ALPHAS[1:], GAMMAS[1:], (1e-4, 0.001))
+        for theta in (1e-7, 1e-4, 0.1, 100)
+    ],
+}
+BEST = {  # `search.py` checks that no candidate beats these
+    "best": Setting(0.5, 0.95, 0.001),
+    "vdbe": Setting(0.5, 0.95, 1e-4, (("sigma", 1e-8), ("softmax", True))),
+    "tidbd": Setting(0.5, 0.95, 1e-4, (("theta", 1e-7),)),
+}
 
 METHODS = {
     "none": ["meta=none"],
-    "best": AT_BEST,
-    "unsteered": ["meta=adaptive", "meta.steer=false", *AT_BEST],
+    "best": BEST["best"].overrides,
+    "vdbe": ["meta=vdbe", *BEST["vdbe"].overrides],
+    "tidbd": ["meta=tidbd", *BEST["tidbd"].overrides],
+    "unsteered": ["meta=adaptive", "meta.steer=false", *BEST["best"].overrides],
     "td_error": ["meta=td_error"],
     "td_error_normalised": ["meta=td_error_normalised"],
     "reward": ["meta=reward"],
@@ -41,12 +70,16 @@ METHODS = {
 NAMES = {
     "none": "The paper's fixed setting",
     "best": "Best single fixed setting",
-    "unsteered": "Best fixed setting, with unit and toll",
+    "unsteered": "Best fixed setting, with unit and potential",
+    "vdbe": "VDBE, tuned",
+    "tidbd": "TIDBD, tuned",
     "td_error": "TD error",
     "td_error_normalised": "TD error, normalised",
     "reward": "Reward",
     "adaptive": "Adaptive",
-    "bound": "Best fixed setting of each cell",
+    "best_by_cell": "Best fixed setting of each cell",
+    "vdbe_by_cell": "VDBE, tuned for each cell",
+    "tidbd_by_cell": "TIDBD, tuned for each cell",
 }
 QUICK = [
     "env.test_tasks.maze_seed=[0,1,2]",

@@ -1,6 +1,6 @@
-"""The search for the best fixed settings, on mazes and a seed that no other result uses.
+"""The search for the best settings, on mazes and a seed that no other result uses.
 
-Most of its 1,296 runs are hopeless within a few episodes, and would then take millions of steps.
+Most of a method's 1,296 runs are hopeless within a few episodes, and would take millions of steps.
 So it drives the trainer itself, abandons a run once that cannot win, and keeps only the totals.
 """
 
@@ -36,8 +36,10 @@ def try_setting(
     experiment: Experiment, setting: Setting, seed: int, limit: float = math.inf
 ) -> tuple[np.ndarray, bool]:
     """Each maze's excess steps, and whether the run finished before their mean passed `limit`."""
-    learner: Any = experiment.setup.learner._replace(**setting._asdict())
-    setup = experiment.setup._replace(learner=learner)
+    learner: Any = experiment.setup.learner._replace(**setting.learner)
+    steering: Any = experiment.setup.controller
+    steering = steering._replace(**{k: type(getattr(steering, k))(v) for k, v in setting.own})
+    setup = experiment.setup._replace(learner=learner, controller=steering)
     training = Training(replace(experiment, setup=setup, test_learner=learner), [seed])
     excess = np.zeros(experiment.members_per_seed)
     for least in least_by_episode(experiment):
@@ -72,19 +74,20 @@ def best_in_each_cell(excess: np.ndarray, finished: np.ndarray) -> np.ndarray:
     return np.where(finished, excess.mean(axis=2), np.inf).argmin(axis=0)
 
 
-def search(results: Results) -> Search:
+def search(results: Results, method: str = "best") -> Search:
     """Under the study's own settings. It is computed once, and kept on disk."""
-    plans = [results["best", cell].plan for cell in CELLS]
+    plans = [results[method, cell].plan for cell in CELLS]
     identity = [(plan.settings_id, plan.code_id, plan.seeds) for plan in plans]
     key = digest(repr((identity, code_digests([race]))))[:24]
     path = cache_folder() / "searches" / f"{key}.npz"
     if not path.exists():
         if (most := plans[0].experiment.most_members) < plans[0].experiment.members_per_seed:
-            raise UserError(f"the search for fixed settings takes at most {most} mazes")
-        print(f"Racing {len(CANDIDATES)} fixed settings on tuning mazes.", file=sys.stderr)
-        excess, finished = race([_for_tuning(plan.experiment) for plan in plans], CANDIDATES, BEST)
+            raise UserError(f"the search for settings takes at most {most} mazes")
+        settings, cells = CANDIDATES[method], [_for_tuning(plan.experiment) for plan in plans]
+        print(f"Racing {len(settings)} settings for {method} on tuning mazes.", file=sys.stderr)
+        excess, finished = race(cells, settings, BEST[method])
         bound = [
-            np.mean([try_setting(plan.experiment, CANDIDATES[best], s)[0] for s in plan.seeds], 0)
+            np.mean([try_setting(plan.experiment, settings[best], s)[0] for s in plan.seeds], 0)
             for plan, best in zip(plans, best_in_each_cell(excess, finished), strict=True)
         ]
         with whole_file(path) as draft, draft.open("wb") as file:

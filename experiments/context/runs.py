@@ -51,7 +51,7 @@ def all_runs() -> Runs:
     runs |= {("unseen", x, meta): f"{UNSEEN[x]} meta={meta}" for x in UNSEEN for meta in RIVALS}
     for arm, (override, families) in ARMS.items():
         runs |= {("ablation", x, arm): f"{ABLATED[x]} meta=context {override}" for x in families}
-    seeds = {"target": "seed=4,5,6,7", "unseen": "seed=0,1,2", "ablation": "seed=4,5,6"}
+    seeds = {"target": "seed=8,9,10,11", "unseen": "seed=0,1,2", "ablation": "seed=8,9,10"}
     return {key: [*typed.split(), seeds[key[0]]] for key, typed in runs.items()}
 
 

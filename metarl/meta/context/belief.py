@@ -23,6 +23,7 @@ from metarl.meta.context.chart import AXES, NEIGHBOURS
 from metarl.meta.context.trials import Schedule, TrialWrapper
 from metarl.meta.context.wrapper import Transition
 
+CERTAINTY = 30.0  # a supposed z's precision, where the prior's is 1
 QUANTILES = 9  # kept of each latent over the training tasks, from the least to the greatest
 
 
@@ -102,6 +103,12 @@ class LatentBelief:
             shown += [mean, (square - mean * mean).sum(dim=1, keepdim=True).clamp(min=1e-4).sqrt()]
         shown.append(1 / (1 + count[:, None]))
         return torch.cat([step.next_observation, torch.cat(shown, dim=1).mT], dim=-1)
+
+    def suppose(self, model: TaskModel, evidence: Evidence, member: int, task: int) -> None:
+        """Make the belief sure of a training task's z."""
+        z = model.particles[member].view(-1, self.latents)[task]
+        sums = torch.cat([torch.eye(self.latents, device=z.device), z[:, None]], dim=1)
+        evidence.sums[member] = CERTAINTY * sums[..., None]
 
     def novelty(self, model: TaskModel, evidence: Evidence, member: int) -> float:
         """From its z to the nearest training task, over from that task to its neighbours."""

@@ -22,6 +22,7 @@ LEAST_NOISE = 0.05  # of an outcome's spread, since the model's errors are not i
 NOISE_WEIGHT = 0.005  # of σ's loss, so that it hardly shapes the hidden layers
 FIRST_SPREAD = 0.1  # of the latents, before fitting
 CALIBRATION_SAMPLE = 4096
+MOST_WEIGHT = 20
 
 
 def fit(
@@ -54,7 +55,8 @@ def fit(
         codes.weights[member] = torch.from_numpy(rng.normal(0, FIRST_SPREAD, sizes[0][1]))
         chances[member] = 1 + np.abs(np.nan_to_num(rows[member, :, -1]))  # so rare rewards are met
         chances[member] /= chances[member].mean()
-        draws[member] = rng.choice(count, draws.shape[1:], p=chances[member] / count)
+        drawn = chances[member] * scarcity(rows[member, :, -1], owners)
+        draws[member] = rng.choice(count, draws.shape[1:], p=drawn / drawn.sum())
     if earlier:
         codes.weights[:], network.weights[:] = earlier
 
@@ -76,6 +78,17 @@ def fit(
         own = TaskModel(*(part[member] for part in model))
         calibrate(belief, own, weights, latents, sample, [*torch.from_numpy(units[member])])
     return codes.weights.clone(), network.weights.clone()
+
+
+def scarcity(rewards: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """A weight above 1 for an unusual reward in a task that has had few. Dense rewards all get 1.
+
+    Else the latents would all go to the tasks that the policy already solves.
+    """
+    unusual = rewards != np.median(rewards)
+    shares = np.bincount(owners, unusual) / np.bincount(owners).clip(min=1)
+    weights = shares.mean() / (shares + shares.mean() / MOST_WEIGHT + 1e-12)
+    return np.where(unusual, weights.clip(min=1)[owners], 1)
 
 
 def _descend(

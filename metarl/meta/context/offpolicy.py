@@ -58,7 +58,9 @@ class OffPolicy:
         self._updates = max(1, int(method.model_share * whole) // len(self._fits))
         self._turn = -tasks
         self._fitted: Sequence[torch.Tensor] = ()
-        self._eventful: dict[int, np.ndarray] = {}  # for each task, by member
+        self._eventful: dict[
+            int, tuple[np.ndarray, np.ndarray]
+        ] = {}  # for a task: ever, and lately
 
     def lessons(self) -> list[Lesson]:
         tasks = self.method.tasks
@@ -72,7 +74,7 @@ class OffPolicy:
         """The mean of the learner's parameters after each of the last visits, under one model."""
         self._turn += 1
         learners.collector.envs.forget()
-        if self.method.particles:
+        if self.method.particles and self.method.straying:
             self._set_straying(learners)
         if self._turn == 0 and self.method.centre_rewards:
             centre_rewards(learners)
@@ -86,18 +88,22 @@ class OffPolicy:
         return initialisation + (learners.parameters - initialisation) / count
 
     def _set_straying(self, learners: Any) -> None:
-        """A task that has shown no change of reward, and no ending, is searched at random.
+        """Else the policy would keep to where it first found reward, and miss the rest.
 
-        Else the policy would keep to where it first found reward, and the rest would stay unknown.
+        A task that has shown no change of reward, and no ending, is searched at random. One that
+        has, but not on its last visit, is named to the belief, which the next refit undoes.
         """
         tasks, rows, done = self.method.tasks, learners.buffer.rows, self._turn + self.method.tasks
         signals = rows[:, np.arange(*self._starts[done - 1 : done + 1]) % rows.shape[1], REWARD:]
         changed, task = (signals != signals[:, :1]).any(axis=(1, 2)), (done - 1) % tasks
-        self._eventful[task] = changed | self._eventful.get(task, False)
+        self._eventful[task] = changed | self._eventful.get(task, (False,))[0], changed
         if self._turn >= 0:
+            envs, (ever, lately) = learners.collector.envs, self._eventful[done % tasks]
             left = max(0, 1 - self._turn / max(1, round(STRAYING_SHARE * len(self._visits))))
-            learners.collector.envs.detours.chance[0] = left * self.method.straying
-            learners.collector.envs.detours.searching[:] = ~self._eventful[done % tasks]
+            envs.detours.chance[0], envs.detours.searching[:] = left * self.method.straying, ~ever
+            envs.hints[:] = np.where(
+                ever & ~lately & (self._turn < max(self._fits)), done % tasks, -1
+            )
 
     def _refit(self, learners: AgentPopulation) -> None:
         envs: Any = learners.collector.envs

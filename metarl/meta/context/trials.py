@@ -26,7 +26,7 @@ class Schedule(NamedTuple):
 
 class Detours(NamedTuple):
     chance: np.ndarray  # [1]; in the warm-up, which has no belief to go by, it is infinite
-    searching: np.ndarray  # members that always stray, while there is any chance
+    searching: np.ndarray  # members that stray until the reward changes, if there is any chance
     actions: np.ndarray
     ages: np.ndarray
     rewards: np.ndarray  # of the step before the latest
@@ -43,6 +43,8 @@ def stray(slots: Slots, decoder: Actions, detours: Detours) -> None:
     for member in range(len(ages)):
         rng, reward = slots.streams[member, 0], slots.signals[member, 0, 0]
         flat, detours.rewards[member] = reward == detours.rewards[member], reward
+        if detours.searching[member] and not flat and slots.steps[member, 0] > 1:
+            detours.searching[member], ages[member] = False, 0
         if slots.steps[member, 0] == 0 or uniform(rng) * (ages[member] + 1) < 1:
             ages[member] = 0
         if ages[member] == 0:
@@ -66,6 +68,7 @@ class TrialWrapper(BeliefWrapper):
         chance = np.array([math.inf if self._schedule.strays and not self._testing else 0.0])
         held, rewards = np.zeros_like(inner.slots.action[:, 0]), np.zeros(members, np.float32)
         self.detours = Detours(chance, np.zeros(members, bool), held, ages, rewards)
+        self.hints = np.full(members, -1)  # the training task that a member is told it faces
         self._stray = bind(stray, self.slots, self.decoder, self.detours)
 
     def forget(self) -> None:
@@ -77,6 +80,8 @@ class TrialWrapper(BeliefWrapper):
             if not self._testing and self._episodes[member] % self._schedule.trial_episodes == 0:
                 for part in self.evidence:
                     part[member] = 0
+                if (task := self.hints[member]) >= 0:
+                    self.belief.suppose(self.parameters, self.evidence, member, task)
             elif self._testing and not self._learning:
                 self.slots.plasticity[member] = self._plasticity(member)
             self._episodes[member] += 1

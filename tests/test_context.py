@@ -16,7 +16,7 @@ from metarl.envs.pendulum import Pendulum
 from metarl.meta.context import offpolicy
 from metarl.meta.context.belief import LatentBelief, TaskModel, as_row, posterior_mean, rank, weigh
 from metarl.meta.context.chart import chart
-from metarl.meta.context.fitting import fit
+from metarl.meta.context.fitting import fit, scarcity
 from metarl.meta.context.wrapper import Transition
 from metarl.protocols import Quota
 from metarl.trainer.meta_training import MetaTraining
@@ -196,6 +196,32 @@ def test_only_tasks_that_have_shown_nothing_are_searched_and_only_at_first(monke
     searched.clear()
     meta_trained("env=navigation", *small)
     assert len(searched) > 10 and not any(searched)
+
+
+def test_a_rare_reward_weighs_more_in_a_task_that_has_had_few():
+    rewards, owners = np.zeros(200), np.repeat([0, 1], 100)
+    rewards[0], rewards[100:139] = 1, 1  # shares of 0.01 and 0.39, about a mean of 0.2
+    assert scarcity(rewards, owners).tolist() == pytest.approx([0.2 / 0.02] + [1] * 199)
+    assert (scarcity(np.arange(200.0), owners) == 1).all()
+
+
+def test_a_task_that_the_policy_has_lost_is_named_to_the_belief(monkeypatch):
+    named, suppose = [], LatentBelief.suppose
+
+    def watched(self, model, evidence, member, task):
+        suppose(self, model, evidence, member, task)
+        z = model.particles[member].view(-1, self.latents)[task]
+        assert posterior_mean(evidence.sums)[member, :, 0] == pytest.approx(z * 30 / 31, abs=1e-5)
+        named.append(task)
+
+    monkeypatch.setattr(LatentBelief, "suppose", watched)
+    small = *SMALL[:3], "meta.tasks=8", "meta.steps=8000", "env.max_steps=20"
+    meta_trained("env=navigation", *small, "meta.refits=[0.9]")
+    sparse = "env=half_circle", "env.goal_radius=0.7", *small
+    meta_trained(*sparse, "meta.refits=[]")  # nothing would undo it
+    assert not named
+    meta_trained(*sparse, "meta.refits=[0.9]")
+    assert named
 
 
 def test_it_takes_no_hidden_step_on_a_test_task_and_then_learns_by_how_new_that_is():

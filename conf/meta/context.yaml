@@ -20,7 +20,7 @@ meta:
   particles: true          # also weigh the training tasks, for posteriors that are not Gaussian
   model_share: 0.1         # the task model's updates, as a share of the learner's
   refits: [0.08, 0.16, 0.3, 0.45, 0.6, 0.75]  # shares of the steps at which its fitting goes on
-  straying: 0.1            # a step's chance of a held random action, in full doubt; it fades
+  straying: 0.1            # a step's chance of a held random action, in full doubt; 0 also ends the search
   memory: 1000             # steps over which evidence fades
   frozen_steps: 400        # on a test task, before the learner makes any update or adds any noise
   least_plasticity: 0.03   # after that, its share of α and T on a task like the training tasks

@@ -119,6 +119,16 @@ def test_a_noisy_rewards_mean_is_followed_when_it_moves(before, after):
     assert table.q[0, 0] * table.control.unit == pytest.approx(after, abs=0.07)
 
 
+def test_a_change_in_the_chances_of_known_next_states_is_followed():
+    table, rng = Table("meta=adaptive", "meta.toll=0"), np.random.default_rng(0)
+    table.control.unforeseen, table.q[1, 0] = 99, 2
+    weights = [table.learn(0, 0, 0, 1 + int(rng.random() < 0.5)) for _ in range(1000)]
+    assert weights[-1] == 1 / 1000
+    for _ in range(60):
+        table.learn(0, 0, 0, 2)
+    assert table.q[0, 0] == 0
+
+
 @pytest.mark.parametrize("world", ["env.reward_noise=0.3", "env.slip=0.2"])
 def test_actor_critic_learns_a_random_world_too(world):
     overrides = *MAZE, "algo=actor_critic", "meta=adaptive", "env.max_steps=1000", world

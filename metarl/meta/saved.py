@@ -16,7 +16,6 @@ from metarl.protocols.hooks import InitialiserHooks
 from metarl.ranges import CountOrZero, Resolve
 from metarl.ranges.validate import construct
 from metarl.store.run import Run, is_run
-from metarl.tabular.population import is_tabular
 
 # The weights' layout, and the unit of the values that they hold
 MUST_MATCH = [("env", "reward_scale")]
@@ -67,7 +66,9 @@ class Saved:
         if self._few_shot and type(setup.learner).__module__ != path.rpartition(".")[0]:
             raise UserError(f"meta.run was made with algo={path.split('.')[-2]}; give that too")
         setup = hooks.prepare(setup, self._run.config["env"]["train_tasks"])
-        self._own_unit = is_tabular(setup.learner) and uses(setup.controller, "teach")
+        self._own_unit = uses(setup.controller, "teach") and not getattr(
+            setup.learner, "normalise", False
+        )
         self.idle_keys = [key for key in hooks.idle_keys if key.startswith("trainer.")]
         return setup
 
@@ -101,8 +102,8 @@ class Saved:
         stored, asked = (each["meta"]["controller"] for each in (self._run.config, settings))
         if self._own_unit and [*stored.values()] != [*asked.values()]:
             raise UserError(
-                "meta.run's table was formed without this controller, which learns in another "
-                "unit; form it with both, as in meta=[pretrain,adaptive]"
+                "meta.run was made without this controller, which learns in another "
+                "unit; make it with both, as in meta=[pretrain,adaptive]"
             )
         if seeds and self._initialisation(seeds[0]).nbytes != size:
             raise UserError(

@@ -54,7 +54,7 @@ class Adaptive(NamedTuple):
     def teach(self, control: Control, reward: float, terminated: bool) -> float:
         """Shaping by a constant potential Φ, so that a table's zeros stand for the value Φ."""
         shaping = control.potential * (1.0 if terminated else 1 - control.gamma)
-        return (reward / control.unit if control.unit else 0.0) - shaping
+        return (reward / control.unit if control.unit else 0.0 * reward) - shaping
 
     def revise_table(
         self, control: Control, learner: Any, table: np.ndarray, step: Transition
@@ -77,13 +77,15 @@ class Adaptive(NamedTuple):
             self.take_stock(control, brief, detail, step)
             outcomes.recall(brief, detail, reached)
             value = outcomes.value_of(control, learner, table, reached)
-            mean_value, typical, slot = outcomes.survey(control, learner, table, detail, reached)
+            mean, variance, typical, slot = outcomes.survey(
+                control, learner, table, detail, reached
+            )
             if brief[COUNT]:
-                target = self.teach(control, brief[REWARD], False) + control.gamma * mean_value
+                target = self.teach(control, brief[REWARD], False) + control.gamma * mean
                 luck = self.teach(control, reward, False) + control.gamma * value - target
                 change = learner.td_error(table, state, action, target) if self.steer else 0.0
                 learner.learn(table, state, action, change)
-                outcomes.test_reward(brief, detail, reward, self.tolerance)
+                outcomes.test_means(brief, detail, reward, value - mean, variance, self.tolerance)
                 outcomes.test_next_state(control, brief, detail, slot, typical)
             alpha = outcomes.add(brief, detail, reward, reached, value, slot, self.alpha_min)
         if self.steer:

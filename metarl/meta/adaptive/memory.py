@@ -13,13 +13,15 @@ FORMER_NEXT, FORMER_COUNT, FORMER_REWARD = range(3)
     SIZE,  # their mean size,
     SIZE_SPREAD,  # and its mean deviation
     VARIANCE,  # of its rewards
-    RISEN,  # evidence that their mean has risen,
-    FALLEN,  # or fallen,
-    MOVED,  # or that it leads elsewhere
+    REWARD_ROSE,  # evidence that their mean has risen,
+    REWARD_FELL,
+    VALUE_ROSE,  # that it leads to better states,
+    VALUE_FELL,
+    MOVED,  # or to less likely ones
     POOLED,  # a running mean of the pooled next states' values
     KINDS,  # of next state, the pool included
     NEXT,  # the first of them. Each is followed by its chance.
-) = range(3, 13)
+) = range(3, 15)
 
 MEMORY: dict[str, tuple[str | int, ...]] = {
     **dict.fromkeys(("unit", "best_ending", "potential", "luck", "delay", "known_pairs"), ()),

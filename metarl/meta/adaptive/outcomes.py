@@ -9,19 +9,17 @@ from metarl.jit import inline
 from metarl.meta.adaptive import memory
 from metarl.meta.adaptive.memory import (
     COUNT,
-    FALLEN,
     FORMER_COUNT,
     KINDS,
     MOVED,
     NEXT,
     REWARD,
-    RISEN,
     SLOTS,
     VARIANCE,
 )
 from metarl.protocols import Control
 
-ALLOWANCE, MOVED_ALARM, REWARD_ALARM = 0.25, 2.5, 18.0  # of the CUSUM tests
+ALLOWANCE, MOVED_ALARM, MEAN_ALARM = 0.25, 2.5, 18.0  # of the CUSUM tests
 LARGEST_SCORE = 2.25  # so an alarm takes ten rewards, and a new unit of reward is noticed first
 TRUST = 100.0  # a pair that never varied counts for at most this × the share of unforeseen steps
 POOL_PATIENCE = 5.0  # the n-th pooled value has the weight 5/(4 + n), since old ones go stale
@@ -48,29 +46,47 @@ def recall(brief: np.ndarray, detail: np.ndarray, reached: int) -> None:
 @inline
 def survey(
     control: Control, learner: Any, table: np.ndarray, detail: np.ndarray, reached: int
-) -> tuple[float, float, int]:
-    """The next states' mean value today, a typical one's chance, and the slot for `reached`."""
+) -> tuple[float, float, float, int]:
+    """The next states' values' mean and variance today, a typical chance, and `reached`'s slot."""
     kinds = found = int(detail[KINDS])
-    mean_value = typical = 0.0
+    mean = square = typical = 0.0
     for slot in range(kinds):
         earlier, chance = int(detail[NEXT + 2 * slot]), detail[NEXT + 2 * slot + 1]
         value = value_of(control, learner, table, earlier)
-        mean_value += chance * (value if slot < SLOTS else detail[memory.POOLED])
+        value = value if slot < SLOTS else detail[memory.POOLED]
+        mean, square = mean + chance * value, square + chance * value * value
         typical += chance * chance
         found = slot if earlier == reached else found
-    return mean_value, typical, min(found, SLOTS)
+    return mean, square - mean * mean, typical, min(found, SLOTS)
 
 
 @inline
-def test_reward(brief: np.ndarray, detail: np.ndarray, reward: float, tolerance: float) -> None:
-    """A two-sided CUSUM test of the rewards' standard scores."""
+def test_mean(brief: np.ndarray, detail: np.ndarray, rose: int, miss: float, spread: float) -> None:
+    """A two-sided CUSUM test of standard scores, with its evidence at `rose` and the next place."""
+    score = miss / max(spread, abs(miss) / LARGEST_SCORE)
+    detail[rose] = max(detail[rose] + score - ALLOWANCE, 0.0)
+    detail[rose + 1] = max(detail[rose + 1] - score - ALLOWANCE, 0.0)
+    brief[COUNT] *= max(detail[rose], detail[rose + 1]) <= MEAN_ALARM
+
+
+@inline
+def test_means(
+    brief: np.ndarray,
+    detail: np.ndarray,
+    reward: float,
+    gain: float,
+    variance: float,
+    tolerance: float,
+) -> None:
+    """Of the rewards, and of the next states' values, which `gain` and `variance` describe."""
     miss, spread = reward - brief[REWARD], math.sqrt(detail[VARIANCE])
     if miss or spread:
-        spread = max(spread, tolerance * abs(brief[REWARD]), abs(miss) / LARGEST_SCORE)
-        detail[RISEN] = max(detail[RISEN] + miss / spread - ALLOWANCE, 0.0)
-        detail[FALLEN] = max(detail[FALLEN] - miss / spread - ALLOWANCE, 0.0)
         detail[VARIANCE] += (miss * miss - detail[VARIANCE]) / brief[COUNT]
-        brief[COUNT] *= max(detail[RISEN], detail[FALLEN]) <= REWARD_ALARM
+        test_mean(
+            brief, detail, memory.REWARD_ROSE, miss, max(spread, tolerance * abs(brief[REWARD]))
+        )
+    if variance > 1e-12:
+        test_mean(brief, detail, memory.VALUE_ROSE, gain, math.sqrt(variance))
 
 
 @inline

@@ -198,6 +198,14 @@ def test_only_tasks_that_have_shown_nothing_are_searched_and_only_at_first(monke
     assert len(searched) > 10 and not any(searched)
 
 
+@pytest.mark.parametrize(("family", "strays"), [("half_circle", True), ("navigation", False)])
+def test_it_strays_from_the_policy_only_where_rewards_are_sparse(family, strays):
+    small = *SMALL[:3], "meta.tasks=2", "meta.steps=1200", "env.max_steps=20", "meta.straying=1"
+    learners, _ = meta_trained(f"env={family}", *small)
+    actions = learners.buffer.rows[0, 300:700, learners.setup.learner.spaces.observations]
+    assert (np.diff(actions) == 0).any() == strays
+
+
 def test_a_rare_reward_weighs_more_in_a_task_that_has_had_few():
     rewards, owners = np.zeros(200), np.repeat([0, 1], 100)
     rewards[0], rewards[100:139] = 1, 1  # shares of 0.01 and 0.39, about a mean of 0.2

@@ -101,6 +101,9 @@ class OffPolicy:
             envs, (ever, lately) = learners.collector.envs, self._eventful[done % tasks]
             left = max(0, 1 - self._turn / max(1, round(STRAYING_SHARE * len(self._visits))))
             envs.detours.chance[0], envs.detours.searching[:] = left * self.method.straying, ~ever
+            envs.detours.sparse[:] = (
+                2 * (np.diff(signals[..., 0]) != 0).sum(axis=1) < signals.shape[1]
+            )
             envs.hints[:] = np.where(
                 ever & ~lately & (self._turn < max(self._fits)), done % tasks, -1
             )

@@ -27,6 +27,7 @@ class Schedule(NamedTuple):
 class Detours(NamedTuple):
     chance: np.ndarray  # [1]; in the warm-up, which has no belief to go by, it is infinite
     searching: np.ndarray  # members that stray until the reward changes, if there is any chance
+    sparse: np.ndarray  # members whose reward seldom changes; straying would only derail the others
     actions: np.ndarray
     ages: np.ndarray
     rewards: np.ndarray  # of the step before the latest
@@ -48,7 +49,8 @@ def stray(slots: Slots, decoder: Actions, detours: Detours) -> None:
         if slots.steps[member, 0] == 0 or uniform(rng) * (ages[member] + 1) < 1:
             ages[member] = 0
         if ages[member] == 0:
-            own = 1 if detours.searching[member] else chance * slots.observation[member, 0, SPREAD]
+            doubt = slots.observation[member, 0, SPREAD] * detours.sparse[member]
+            own = 1 if detours.searching[member] else chance * doubt
             if not (flat if chance == math.inf else uniform(rng) < own):
                 continue
             decoder.randomise(detours.actions[member], rng)
@@ -67,7 +69,8 @@ class TrialWrapper(BeliefWrapper):
         self._episodes, ages = np.zeros((2, members), np.int64)
         chance = np.array([math.inf if self._schedule.strays and not self._testing else 0.0])
         held, rewards = np.zeros_like(inner.slots.action[:, 0]), np.zeros(members, np.float32)
-        self.detours = Detours(chance, np.zeros(members, bool), held, ages, rewards)
+        searching, sparse = np.zeros((2, members), bool)
+        self.detours = Detours(chance, searching, sparse, held, ages, rewards)
         self.hints = np.full(members, -1)  # the training task that a member is told it faces
         self._stray = bind(stray, self.slots, self.decoder, self.detours)
 

@@ -1,7 +1,7 @@
 """A controller with one setting for every task and every unit of reward.
 
 For a table it does three things, none of which changes which policy is best. It makes the first
-values optimistic, by potential-based shaping. It gives each entry the mean of its targets so far,
+values optimistic (`shaping.py`). It gives each entry the mean of its targets so far,
 at today's values (`outcomes.py`). And it tries again what has long been left (`retries.py`).
 `preferences.py` has what it does for actor-critic, and `networks.py` for deep learners.
 """
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metarl.control import controller
-from metarl.meta.adaptive import memory, outcomes, retries, unit
+from metarl.meta.adaptive import memory, outcomes, retries, shaping, unit
 from metarl.meta.adaptive.memory import COUNT, END, REWARD
 from metarl.meta.adaptive.networks import AdaptiveNetworks
 from metarl.meta.adaptive.preferences import AdaptivePreferences
@@ -19,8 +19,6 @@ from metarl.protocols import Control, Transition
 from metarl.ranges import Fraction, NonNegative, Positive, TimeConstant
 from metarl.streams import Stream
 from metarl.tabular.population import is_tabular
-
-LONGEST_HORIZON = 1000.0  # keeps the potential finite at γ = 1
 
 
 @controller
@@ -40,8 +38,8 @@ class Adaptive(NamedTuple):
     def for_learner(self, learner: Any) -> Any:
         if not is_tabular(learner):
             return AdaptiveNetworks(self.tau, self.steer, not learner.normalise)  # type: ignore[call-arg]
-        if self.steer and hasattr(learner, "columns") and learner.columns(1) > 1:  # not just Q
-            return AdaptivePreferences(self._replace(steer=False))  # type: ignore[call-arg]
+        if hasattr(learner, "columns") and learner.columns(1) > 1:  # more than action values
+            return AdaptivePreferences(self.toll, self.steer)  # type: ignore[call-arg]
         return self
 
     def start(self, control: Control) -> None:
@@ -52,9 +50,7 @@ class Adaptive(NamedTuple):
         return retries.choose(control, table, state, rng) if self.steer else -1
 
     def teach(self, control: Control, reward: float, terminated: bool) -> float:
-        """Shaping by a constant potential Φ, so that a table's zeros stand for the value Φ."""
-        shaping = control.potential * (1.0 if terminated else 1 - control.gamma)
-        return (reward / control.unit if control.unit else 0.0 * reward) - shaping
+        return shaping.teach(control, reward, terminated)
 
     def revise_table(
         self, control: Control, learner: Any, table: np.ndarray, step: Transition
@@ -62,10 +58,8 @@ class Adaptive(NamedTuple):
         """Set the entry to the mean of its n − 1 earlier targets, so that α = 1/n adds the new."""
         state, action, reward = step.state, step.action, step.reward
         brief, reached = control.brief[state, action], END if step.terminated else step.next_state
-        control.steps += 1
+        shaping.count(control, reward, step.terminated)
         control.earnings += abs(reward)
-        control.endings += step.terminated
-        control.step_rewards += 0.0 if step.terminated else reward
         control.last_step[0], control.last_step[1], control.last_step[2] = state, action, reached
         brief[memory.TRIED], luck, alpha = retries.now(control), 0.0, 1.0
 
@@ -108,12 +102,7 @@ class Adaptive(NamedTuple):
             return  # for speed, as the rest now moves slowly
         control.known_pairs += brief[COUNT] == 0
         mean = brief[REWARD] + (step.reward - brief[REWARD]) / (brief[COUNT] + 1)
-        control.unit = max(control.unit, abs(mean))
-        control.best_ending = max(control.best_ending, mean if step.terminated else 0.0)
-        # About what the best ending pays, and what steps like those so far would pay for ever
-        step_reward = max(control.step_rewards, 0.0) / max(control.steps - control.endings, 1)
-        hope = 0.7 * control.best_ending + step_reward / max(1 - control.gamma, 1 / LONGEST_HORIZON)
-        control.potential = self.toll * (0.1 + (hope / control.unit if control.unit else 0.7))
+        shaping.set_potential(control, mean, step.terminated, self.toll)
         retries.set_delay(control)
 
     def start_over(self, control: Control, new_unit: float) -> None:

@@ -1,5 +1,7 @@
 """What the adaptive controller keeps for a table. Most steps touch only the brief part."""
 
+from metarl.meta.adaptive import shaping
+
 SLOTS = 12  # next states that a pair tells apart. Any more are pooled.
 END, MANY = -1, -2  # in place of a next state
 
@@ -24,8 +26,9 @@ FORMER_NEXT, FORMER_COUNT, FORMER_REWARD = range(3)
 ) = range(3, 15)
 
 MEMORY: dict[str, tuple[str | int, ...]] = {
-    **dict.fromkeys(("unit", "best_ending", "potential", "luck", "delay", "known_pairs"), ()),
-    **dict.fromkeys(("steps", "endings", "step_rewards", "earnings", "unforeseen"), ()),  # sums
+    **dict.fromkeys(
+        (*shaping.MEMORY, "luck", "delay", "known_pairs", "earnings", "unforeseen"), ()
+    ),
     "last_step": (3,),  # its state, action and next state
     "unit_test": (5,),
     "brief": ("states", "actions", 4),

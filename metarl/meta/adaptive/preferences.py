@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metarl.control import controller
-from metarl.meta.adaptive.memory import MEMORY
+from metarl.meta.adaptive import shaping
 from metarl.protocols import Control, Transition
 
 COOLING = 0.3  # optimism does much of the exploring
@@ -17,18 +17,21 @@ COOLING = 0.3  # optimism does much of the exploring
 
 @controller
 class AdaptivePreferences(NamedTuple):
-    shaping: Any  # an `Adaptive` that does not steer
+    toll: float
+    steer: bool
 
-    memory = MEMORY  # type: ignore[misc]
-    idle_keys = ("meta.tau", "meta.alpha_min")  # type: ignore[misc]
+    memory = shaping.MEMORY  # type: ignore[misc]
+    idle_keys = ("meta.tau", "meta.alpha_min", "meta.tolerance")  # type: ignore[misc]
 
     def start(self, control: Control) -> None:
-        control.temperature *= COOLING
+        control.temperature *= COOLING if self.steer else 1.0
 
     def teach(self, control: Control, reward: float, terminated: bool) -> float:
-        return self.shaping.teach(control, reward, terminated)
+        return shaping.teach(control, reward, terminated)
 
     def revise_table(
         self, control: Control, learner: Any, table: np.ndarray, step: Transition
     ) -> None:
-        self.shaping.revise_table(control, learner, table, step)
+        shaping.count(control, step.reward, step.terminated)
+        if step.terminated or abs(step.reward) > control.unit or int(control.steps) % 16 == 1:
+            shaping.set_potential(control, step.reward, step.terminated, self.toll)

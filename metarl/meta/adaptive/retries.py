@@ -45,7 +45,7 @@ def choose(control: Control, table: np.ndarray, state: int, rng: Stream) -> int:
 
     # The action that led here stays due while much beyond it is, so retries reach far.
     last = control.last_step
-    if last[2] == state and last[0] != state:
+    if neglect and last[2] == state and last[0] != state:
         control.brief[int(last[0]), int(last[1]), TRIED] -= INHERITED * neglect
     return neglected if neglect > PERIOD * (control.known_pairs + 1) else chosen
 

@@ -103,7 +103,7 @@ STUDY = Study(
     "meta=context: its targets, two new families, and its parts",
     runs=RUNS,
     quick=quick,
-    core_minutes=40,
+    core_minutes=35,
     outputs=[
         Table(
             "context_targets",

@@ -159,7 +159,10 @@ class Loader(ConfigLoaderImpl):
         if (key := (config_name, *others)) not in self._kept:
             if len(self._kept) == MOST_KEPT:
                 self._kept.clear()
-            self._kept[key] = pickle.dumps(compose(config_name, others, run_mode, *args, **kw))
+            try:
+                self._kept[key] = pickle.dumps(compose(config_name, others, run_mode, *args, **kw))
+            except pickle.PicklingError:  # in a launched task, Hydra defines its plugins anew
+                return compose(config_name, overrides, run_mode, *args, **kw)
         config = pickle.loads(self._kept[key])  # several times quicker than a deep copy
         self._apply_overrides_to_config(values, config)
         config.hydra.overrides.task = [each.input_line for each in task]

@@ -142,8 +142,8 @@ def test_no_method_spends_more_than_reptile(method):
 
     own, reptile = spent(method), spent("reptile")
     assert own["env_steps"] <= reptile["env_steps"] == 3 * (30 + 4 * 10)
-    rounding = 6 * (method == "context")  # its model's updates are divided among up to seven fits
-    assert 120 - rounding <= own["updates"] <= reptile["updates"] == 3 * 4 * 10
+    rounding = 2 * (method == "context")  # its model's 12 updates do not divide among its fits
+    assert own["updates"] + rounding == reptile["updates"] == 3 * 4 * 10
 
 
 def test_every_run_of_the_study_keeps_to_the_budget():
